@@ -19,6 +19,10 @@ pub enum Error {
         "no pipeline of up to {most} accelerators was found to give {wanted} results a second; the best gives {best:.1} a second, with {accelerators}"
     )]
     RateOutOfReach { wanted: f64, most: usize, best: f64, accelerators: usize },
+    #[error(
+        "the profile holds no CPU time for any op of {model}; profile that model on the CPU, at the same input sizes"
+    )]
+    ForeignProfile { model: String },
     /// The plan lists a rewrite that cannot be applied.
     #[error("{model}: {cause}")]
     Rewrite { model: String, cause: opsplit_rewrites::Error },

@@ -14,6 +14,8 @@
 //! # Ok::<(), opsplit::Error>(())
 //! ```
 
+#[doc(hidden)]
+pub mod cli;
 mod deployment;
 mod error;
 mod export;
@@ -23,6 +25,7 @@ mod output;
 mod rate;
 mod rewrite;
 mod run;
+mod scenario;
 mod system_file;
 mod workload;
 
@@ -40,5 +43,6 @@ pub use {
 pub use crate::error::Error;
 pub use crate::output::Output;
 pub use crate::run::RunOptions;
+pub use crate::scenario::Scenario;
 pub use crate::system_file::SystemFile;
 pub use crate::workload::Workload;

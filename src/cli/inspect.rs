@@ -1,10 +1,10 @@
 //! `opsplit inspect`
 
+use crate::report::{Detail, inspection_text};
 use anyhow::Result;
-use opsplit::report::{Detail, inspection_text};
 
-use crate::io;
-use crate::model_args::ModelArgs;
+use super::io;
+use super::model_args::ModelArgs;
 
 /// Show a model's ops, MACs, parameters and bytes
 #[derive(clap::Args)]

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
+use crate::plan::Objective;
+use crate::report::Align::{Left, Right};
+use crate::report::{counted, proof, table, time};
+use crate::schedule::file::{Answer, answer};
 use anyhow::{Context, Result};
-use opsplit::plan::Objective;
-use opsplit::report::Align::{Left, Right};
-use opsplit::report::{counted, proof, table, time};
-use opsplit::schedule::file::{Answer, answer};
 
-use crate::io;
-use crate::plan_args::objective;
+use super::io;
+use super::plan_args::objective;
 
 /// Place ops whose costs you bring yourself
 #[derive(clap::Args)]

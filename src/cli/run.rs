@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::report::{Detail, run_text};
+use crate::runtimes::{Given, Tensor, Timing};
+use crate::{RunOptions, Workload};
 use anyhow::Result;
-use opsplit::report::{Detail, run_text};
-use opsplit::runtimes::{Given, Tensor, Timing};
-use opsplit::{RunOptions, Workload};
 
-use crate::io;
-use crate::model_args::{ModelArgs, assignment};
-use crate::plan_args::PlanArgs;
-use crate::runtime_args::RuntimeArgs;
+use super::io;
+use super::model_args::{ModelArgs, assignment};
+use super::plan_args::PlanArgs;
+use super::runtime_args::RuntimeArgs;
 
 /// Run a plan in ONNX Runtime or LiteRT, and check its time, placement and outputs
 #[derive(clap::Args)]

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
+use crate::formats::{WriteOptions, source_files};
+use crate::report::export_text;
+use crate::{Form, Output, Plan, Workload};
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use opsplit::formats::{WriteOptions, source_files};
-use opsplit::report::export_text;
-use opsplit::{Form, Output, Plan, Workload};
 use strum::VariantNames;
 
-use crate::io;
+use super::io;
 
 /// Write a saved plan as models that stock runtimes run
 #[derive(clap::Args)]

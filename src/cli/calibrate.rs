@@ -4,16 +4,16 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::SystemFile;
+use crate::plan::FitReport;
+use crate::probes::{Adapter, Cpu, CpuOptions, Gpu, Machine};
+use crate::report::{fit_text, printable};
 use anyhow::{Result, ensure};
 use clap::{ValueEnum, value_parser};
-use opsplit::SystemFile;
-use opsplit::plan::FitReport;
-use opsplit::probes::{Adapter, Cpu, CpuOptions, Gpu, Machine};
-use opsplit::report::{fit_text, printable};
 
-use crate::calibrate_runtime::FittingArgs;
-use crate::runtime_args::RuntimeArgs;
-use crate::{io, progress};
+use super::calibrate_runtime::FittingArgs;
+use super::runtime_args::RuntimeArgs;
+use super::{io, progress};
 
 /// Measure this machine, and write a system file for `--system`
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub fn run(args: Args, json: bool) -> Result<()> {
     let file = SystemFile::new(&args.output)?;
     let fitting = args.fitting.start(&args.runtimes)?;
     let machine = probe(&args)?;
-    opsplit::hardware::check(&machine.system()?)?;
+    crate::hardware::check(&machine.system()?)?;
     let (text, runtime) = match fitting.map(|fitting| fitting.run(&machine)).transpose()? {
         Some(fitted) => (fitted.system.to_toml_over(&machine.to_toml())?, Some(fitted.report)),
         None => (machine.to_toml(), None),

@@ -3,9 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::formats::read_chunks;
+use crate::{Bindings, Workload};
 use anyhow::{Context, Result};
-use opsplit::formats::read_chunks;
-use opsplit::{Bindings, Workload};
 
 #[derive(clap::Args)]
 pub struct ModelArgs {

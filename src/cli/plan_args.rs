@@ -1,14 +1,15 @@
 //! The arguments that say how to plan.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use crate::plan::Objective;
+use crate::studies::Profile;
+use crate::{Annotations, Form, Pin, Plan, Policy, Request, Scenario, System, Workload, targets};
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use opsplit::plan::Objective;
-use opsplit::studies::Profile;
-use opsplit::{Annotations, Form, Pin, Plan, Policy, Request, System, Workload, targets};
 
-use crate::io;
+use super::io;
 
 #[derive(clap::Args)]
 pub struct PlanArgs {
@@ -62,6 +63,10 @@ impl PlanArgs {
     }
 
     pub fn plan(self, workload: &Workload) -> Result<Plan> {
+        Ok(self.scenario(workload)?.plan(workload)?)
+    }
+
+    pub fn scenario(self, workload: &Workload) -> Result<Scenario> {
         let mut system = System::load_for(workload.model().dialect, &self.system, &self.set)?;
         system.form = self.form.unwrap_or(system.form);
         system.allows_programs = self.allow_programs;
@@ -79,25 +84,13 @@ impl PlanArgs {
             no_rewrites: self.no_rewrites,
             ..Request::default()
         };
-        let mut table = workload.price(&system)?;
-        if let Some(path) = &self.profile {
-            let covered = Profile::read(path)?.apply(workload.model(), workload.analysis(), &mut table);
-            let advice = "profile this model on the CPU, at the same input sizes";
-            ensure!(covered > 0, "{} holds no CPU time for any of the model's ops; {advice}", path.display());
-        }
-        if let Some(count) = self.accelerators {
-            table = table.with_accelerators(count.into());
-        }
-        Ok(match self.rate {
-            Some(rate) => {
-                ensure!(
-                    self.objective.is_none_or(|asked| asked == Objective::Throughput),
-                    "--rate plans for throughput, not {objective}"
-                );
-                workload.place_for_rate(&table, system.form, &request, rate)?
-            }
-            None => workload.place_as(&table, system.form, &request)?,
-        })
+        ensure!(
+            self.rate.is_none() || self.objective.is_none_or(|asked| asked == Objective::Throughput),
+            "--rate plans for throughput, not {objective}"
+        );
+        let profile = self.profile.as_deref().map(Profile::read).transpose()?.map(Arc::new);
+        let accelerators = self.accelerators.map(usize::from);
+        Ok(Scenario { system, request, profile, accelerators, rate: self.rate })
     }
 }
 

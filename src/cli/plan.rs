@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use crate::Output;
+use crate::formats::{WriteOptions, source_files};
+use crate::report::{Detail, export_text, plan_text};
 use anyhow::Result;
-use opsplit::Output;
-use opsplit::formats::{WriteOptions, source_files};
-use opsplit::report::{Detail, export_text, plan_text};
 
-use crate::export::FormArgs;
-use crate::io;
-use crate::model_args::ModelArgs;
-use crate::plan_args::PlanArgs;
+use super::export::FormArgs;
+use super::io;
+use super::model_args::ModelArgs;
+use super::plan_args::PlanArgs;
 
 /// Place a model's ops on a system's devices
 #[derive(clap::Args)]

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
+use crate::report::fit_text;
+use crate::studies::{Lookup, fit, read_cases};
+use crate::targets::catalogue;
+use crate::{System, SystemFile};
 use anyhow::Result;
-use opsplit::report::fit_text;
-use opsplit::studies::{Lookup, fit, read_cases};
-use opsplit::targets::catalogue;
-use opsplit::{System, SystemFile};
 
-use crate::io;
-use crate::model_args::SizeArgs;
+use super::io;
+use super::model_args::SizeArgs;
 
 /// Fit a system to timings taken elsewhere
 #[derive(clap::Args)]

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use crate::probes::Machine;
+use crate::runtimes::{Runtime, Worker};
+use crate::studies::{Calibration, Fit, calibrate};
 use anyhow::Result;
 use clap::{ValueEnum, value_parser};
-use opsplit::probes::Machine;
-use opsplit::runtimes::{Runtime, Worker};
-use opsplit::studies::{Calibration, Fit, calibrate};
 
-use crate::progress;
-use crate::runtime_args::RuntimeArgs;
+use super::progress;
+use super::runtime_args::RuntimeArgs;
 
 #[derive(clap::Args)]
 pub struct FittingArgs {

@@ -3,14 +3,14 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use crate::formats::{Format, MlirOptions, WriteOptions, read_chunks, write_mlir};
+use crate::graph::Model;
+use crate::tac::{Filters, Options, Pass, Regex, runtime_metadata};
+use crate::{Output, System};
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use opsplit::formats::{Format, MlirOptions, WriteOptions, read_chunks, write_mlir};
-use opsplit::graph::Model;
-use opsplit::tac::{Filters, Options, Pass, Regex, runtime_metadata};
-use opsplit::{Output, System};
 
-use crate::io;
+use super::io;
 
 /// Run the stages of target-aware conversion, one by one or all, and print the module as MLIR
 #[derive(clap::Args)]

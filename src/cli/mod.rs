@@ -18,7 +18,7 @@ mod simulate;
 mod solve;
 mod targets;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -47,12 +47,13 @@ enum Command {
     Fit(fit::Args),
     Solve(solve::Args),
     Schema(schema::Args),
-    #[command(name = opsplit::runtimes::SUBCOMMAND, hide = true)]
+    #[command(name = crate::runtimes::SUBCOMMAND, hide = true)]
     Worker,
 }
 
-fn main() -> ExitCode {
-    let Cli { command, json } = Cli::parse();
+/// Runs the command on these words, of which the first is its name, and gives its exit status.
+pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { command, json } = Cli::parse_from(words);
     let outcome = match command {
         Command::Plan(args) => plan::run(args, json),
         Command::Export(args) => export::run(args, json),
@@ -68,13 +69,13 @@ fn main() -> ExitCode {
         Command::Fit(args) => fit::run(args, json),
         Command::Solve(args) => solve::run(args, json),
         Command::Schema(args) => schema::run(args),
-        Command::Worker => Err(opsplit::runtimes::serve().into()),
+        Command::Worker => Err(crate::runtimes::serve().into()),
     };
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => 0,
         Err(error) => {
             io::report(&error);
-            ExitCode::FAILURE
+            1
         }
     }
 }

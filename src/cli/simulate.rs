@@ -3,14 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::report::{simulation_text, trace_events};
+use crate::schedule::{Stream, simulate};
+use crate::{Output, Plan};
 use anyhow::{Context, Result};
-use opsplit::report::{simulation_text, trace_events};
-use opsplit::schedule::{Stream, simulate};
-use opsplit::{Output, Plan};
 use serde::Serializer;
 
-use crate::io;
-use crate::plan_args::rate;
+use super::io;
+use super::plan_args::rate;
 
 /// Replay a plan's schedule, for one request or a stream
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 
+use crate::Plan;
+use crate::report::printable;
 use anyhow::{Context, Result};
-use opsplit::Plan;
-use opsplit::report::printable;
 use serde::Serialize;
 
 pub fn read_text(path: &Path) -> Result<String> {

@@ -1,13 +1,13 @@
 //! `opsplit targets`
 
+use crate::System;
+use crate::report::Align::Left;
+use crate::report::table;
+use crate::targets::{Listing, catalogue};
 use anyhow::Result;
-use opsplit::System;
-use opsplit::report::Align::Left;
-use opsplit::report::table;
-use opsplit::targets::{Listing, catalogue};
 use serde::Serialize;
 
-use crate::io;
+use super::io;
 
 /// List the built-in systems, or print one as TOML to save and edit
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub fn run(args: Args, json: bool) -> Result<()> {
         return io::show(&Catalogue { systems: catalogue()? }, json, listing);
     };
     let system = System::load(&name, &args.set)?;
-    opsplit::hardware::check(&system)?;
+    crate::hardware::check(&system)?;
     io::show(&system, json, System::to_toml)
 }
 

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::runtimes::{Config, Libraries, Worker};
 use anyhow::{Context, Result};
 use clap::value_parser;
-use opsplit::runtimes::{Config, Libraries, Worker};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Runtime")]

@@ -1,10 +1,10 @@
 //! `opsplit schema`
 
+use crate::{Inspection, Manifest, Plan};
 use anyhow::Result;
-use opsplit::{Inspection, Manifest, Plan};
 use schemars::schema_for;
 
-use crate::io;
+use super::io;
 
 /// Print the JSON Schema of a file format
 #[derive(clap::Args)]
@@ -31,8 +31,8 @@ pub fn run(args: Args) -> Result<()> {
         Format::Plan => serde_json::to_string_pretty(&schema_for!(Plan))?,
         Format::Inspection => serde_json::to_string_pretty(&schema_for!(Inspection))?,
         Format::Manifest => serde_json::to_string_pretty(&schema_for!(Manifest))?,
-        Format::Run => serde_json::to_string_pretty(&schema_for!(opsplit::RunReport))?,
-        Format::System => opsplit::targets::json_schema(),
+        Format::Run => serde_json::to_string_pretty(&schema_for!(crate::RunReport))?,
+        Format::System => crate::targets::json_schema(),
     };
     io::print(&format!("{}\n", schema.trim_end()))
 }
