@@ -22,6 +22,7 @@ mod export;
 mod fingerprint;
 mod inspect;
 mod output;
+mod planner;
 mod rate;
 mod rewrite;
 mod run;
@@ -31,7 +32,7 @@ mod workload;
 
 pub use opsplit_graph::Bindings;
 pub use opsplit_partition::{Annotations, Pin, Policy, Request};
-pub use opsplit_plan::{Exported, Form, Inspection, Manifest, Objective, Plan, RunReport};
+pub use opsplit_plan::{Exported, Form, Inspection, Manifest, Objective, Plan, PlanTotals, RunReport};
 pub use opsplit_targets::System;
 pub use {
     opsplit_costs as costs, opsplit_formats as formats, opsplit_graph as graph, opsplit_hardware as hardware,
@@ -42,6 +43,7 @@ pub use {
 
 pub use crate::error::Error;
 pub use crate::output::Output;
+pub use crate::planner::Planner;
 pub use crate::run::RunOptions;
 pub use crate::scenario::Scenario;
 pub use crate::system_file::SystemFile;

@@ -10,6 +10,7 @@ mod plan;
 mod run;
 mod schedule;
 mod summary;
+mod totals;
 
 pub use deployment::{Boundary, CopyPrice, Deployment, Exported, Form, HostLink, Manifest, Part};
 pub use fit::{Errors, FitReport, FittedCase};
@@ -21,3 +22,4 @@ pub use plan::{
 pub use run::{Agreement, Conditions, Difference, Measurement, Mismatch, NodeCounts, RunReport, Trial};
 pub use schedule::{Buffer, DeviceMemory, Objective, Schedule, Simulation, Span, Task, Utilisation};
 pub use summary::{Assumption, Input, ModelSummary, Sizes};
+pub use totals::{DeviceTotals, PlanTotals};
