@@ -3,6 +3,7 @@
 //! These types are the JSON formats. They know nothing of the IR, so stored files outlive changes to it.
 
 mod deployment;
+mod explanation;
 mod fit;
 mod inspection;
 pub mod keys;
@@ -13,6 +14,10 @@ mod summary;
 mod totals;
 
 pub use deployment::{Boundary, CopyPrice, Deployment, Exported, Form, HostLink, Manifest, Part};
+pub use explanation::{
+    Advice, AdviceKind, Constraint, ExplainedOp, Explanation, Move, MoveCost, OpsExplanation, Reason,
+    ReasonKind, RefusedOps, Scaling, Verdict, VerdictKind,
+};
 pub use fit::{Errors, FitReport, FittedCase};
 pub use inspection::{InspectedOp, Inspection, Tensor, Totals, TypeTotals};
 pub use plan::{
