@@ -7,10 +7,12 @@ mod explanation;
 mod fit;
 mod inspection;
 pub mod keys;
+mod outcome;
 mod plan;
 mod run;
 mod schedule;
 mod summary;
+mod sweep;
 mod totals;
 
 pub use deployment::{Boundary, CopyPrice, Deployment, Exported, Form, HostLink, Manifest, Part};
@@ -20,6 +22,7 @@ pub use explanation::{
 };
 pub use fit::{Errors, FitReport, FittedCase};
 pub use inspection::{InspectedOp, Inspection, Tensor, Totals, TypeTotals};
+pub use outcome::Outcome;
 pub use plan::{
     Baselines, Body, Bound, Device, ExceededLimit, InferenceType, Interval, OpState, Partition, Plan,
     PlannedOp, ReadError, Refusal, RewrittenOp, Transfer, Usage,
@@ -27,4 +30,5 @@ pub use plan::{
 pub use run::{Agreement, Conditions, Difference, Measurement, Mismatch, NodeCounts, RunReport, Trial};
 pub use schedule::{Buffer, DeviceMemory, Objective, Schedule, Simulation, Span, Task, Utilisation};
 pub use summary::{Assumption, Input, ModelSummary, Sizes};
+pub use sweep::{AxisKind, Contest, Crossover, Doubling, Front, Ranking, Sweep, SweptAxis, SweptPoint};
 pub use totals::{DeviceTotals, PlanTotals};
