@@ -74,7 +74,12 @@ fn is_one(count: &NonZeroU32) -> bool {
 impl Device {
     /// One of this device's rates, in operations per second for the whole chip.
     pub fn per_second(&self, rate: &Rate) -> f64 {
-        rate.per_second(self.hertz() * f64::from(self.cores.get()))
+        rate.per_second(self.core_cycles())
+    }
+
+    /// The cycles that all its cores run in a second.
+    pub(crate) fn core_cycles(&self) -> f64 {
+        self.hertz() * f64::from(self.cores.get())
     }
 
     /// Zero for a device without a clock.

@@ -22,6 +22,10 @@ impl Unit {
     fn decimal(exponent: i32) -> Self {
         Self { exponent, factor: 1.0, per_cycle: false }
     }
+
+    fn times(self, number: f64) -> f64 {
+        format!("{number}e{}", self.exponent).parse().unwrap_or(f64::NAN) * self.factor
+    }
 }
 
 enum BadUnit {
@@ -50,11 +54,48 @@ pub(crate) fn split_number(text: &str) -> Option<(f64, &str)> {
     Some((digits.replace('_', "").parse().ok()?, text[digits.len()..].trim_start()))
 }
 
+pub(crate) const FACTOR_SIGNS: [&str; 3] = ["x", "X", "×"];
+
+type ReadUnit = fn(&str) -> Result<Unit, BadUnit>;
+
+/// A unit of any quantity, with a number for its kind.
+fn any_unit(unit: &str) -> Option<(usize, Unit)> {
+    let kinds: [ReadUnit; 5] = [duration_unit, size_unit, bandwidth_unit, frequency_unit, rate_unit];
+    let unit: String = unit.split_whitespace().collect();
+    kinds.iter().enumerate().find_map(|(kind, read)| Some((kind, read(&unit).ok()?)))
+}
+
+/// The number and the unit of a plain number, a percentage, a factor such as `2x`, or a quantity.
+pub fn split_figure(text: &str) -> Option<(f64, &str)> {
+    match split_number(text).filter(|(number, _)| number.is_finite())? {
+        (number, unit) if FACTOR_SIGNS.contains(&unit) => Some((number, FACTOR_SIGNS[0])),
+        (number, unit) => (["", "%"].contains(&unit) || any_unit(unit).is_some()).then_some((number, unit)),
+    }
+}
+
+/// A figure in another unit of its kind: `1 TB/s` in `GB/s` is 1000.
+pub fn number_in(text: &str, unit: &str) -> Option<f64> {
+    let (number, own) = split_figure(text)?;
+    if own == unit {
+        return Some(number);
+    }
+    let ((own_kind, own), (kind, unit)) = (any_unit(own)?, any_unit(unit)?);
+    let ratio = Unit { exponent: own.exponent - unit.exponent, factor: own.factor / unit.factor, ..own };
+    (own_kind == kind && own.per_cycle == unit.per_cycle).then(|| ratio.times(number))
+}
+
+/// A figure in bytes, seconds and operations, for a chip whose cores together run `core_cycles` cycles a second.
+pub(crate) fn in_base_units(text: &str, core_cycles: f64) -> Option<f64> {
+    let (number, unit) = split_number(text)?;
+    let (_, unit) = any_unit(unit)?;
+    Some(unit.times(number) * if unit.per_cycle { core_cycles } else { 1.0 })
+}
+
 impl Measure {
     fn parse(
         text: &str,
         (what, example): (&str, &str),
-        read_unit: fn(&str) -> Result<Unit, BadUnit>,
+        read_unit: ReadUnit,
     ) -> Result<Self, String> {
         let shown = shorten(text);
         let form = format!("write {what} as a positive number and a unit, such as \"{example}\"");
@@ -74,7 +115,7 @@ impl Measure {
                 "`{shown}` could mean bits or bytes; write B for bytes, as in \"{example}\", or bit for bits"
             ),
         })?;
-        let value = format!("{number}e{}", unit.exponent).parse().unwrap_or(f64::NAN) * unit.factor;
+        let value = unit.times(number);
         if !(1e-15..=1e24).contains(&value) {
             return Err(format!("`{shown}` is out of range for {what}"));
         }
@@ -106,6 +147,10 @@ fn data_unit(unit: &str, lone_b_is_bit: bool) -> Result<Unit, BadUnit> {
         Some(_) => Unit { factor: bytes * 1024f64.powi(thousands), ..Unit::decimal(0) },
         None => Unit { factor: bytes, ..Unit::decimal(3 * thousands) },
     })
+}
+
+fn size_unit(unit: &str) -> Result<Unit, BadUnit> {
+    data_unit(unit, false)
 }
 
 fn bandwidth_unit(unit: &str) -> Result<Unit, BadUnit> {
@@ -220,7 +265,7 @@ macro_rules! quantity {
     };
 }
 
-quantity!(Size, "a size", "8 MiB", |unit| data_unit(unit, false));
+quantity!(Size, "a size", "8 MiB", size_unit);
 quantity!(Bandwidth, "a bandwidth", "900 GB/s", bandwidth_unit);
 quantity!(Duration, "a time", "50 us", duration_unit);
 quantity!(Frequency, "a frequency", "1.5 GHz", frequency_unit);

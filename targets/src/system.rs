@@ -85,7 +85,7 @@ impl System {
 
     /// Reads a system that is in no file. It can extend only built-in parts.
     pub fn from_toml(text: String) -> Result<Self, Error> {
-        load::from_text(text, &[])
+        load::from_text(text)
     }
 
     /// As [`Self::load`], but quicker: the system may lack its runtimes for other dialects.
@@ -99,9 +99,9 @@ impl System {
         format!("version = {VERSION}\n{body}")
     }
 
-    /// This system with overrides such as `gpu.memory.bandwidth=4x`.
+    /// This system with overrides such as `gpu.memory.bandwidth=4x`. To try many, use a [`crate::Variation`].
     pub fn with(&self, overrides: &[String]) -> Result<Self, Error> {
-        load::from_text(self.to_toml(), overrides)
+        load::changed(self, overrides)
     }
 
     /// The text of another system's file, with what this one adds or changes written into it. It can extend only

@@ -38,6 +38,34 @@ fn lacks(what: &str, name: &str, mut known: Vec<&str>) -> Error {
     Error::Binding(format!("the model has no {what} `{name}`; {hint}"))
 }
 
+fn values(model: &Model) -> impl Iterator<Item = &Value> {
+    model.functions.values().flat_map(|function| function.values.values())
+}
+
+fn dimensions(model: &Model) -> impl Iterator<Item = &str> {
+    values(model).flat_map(|value| named(&value.declared)).flat_map(|(_, name)| with_parts(name))
+}
+
+impl Bindings {
+    /// Without the sizes whose names only others of `models` have. A name that none has stays, to be an error.
+    #[must_use]
+    pub fn narrowed_to<'m>(mut self, model: &Model, models: impl Iterator<Item = &'m Model> + Clone) -> Self {
+        let keeps = |has: &dyn Fn(&Model) -> bool| has(model) || !models.clone().any(has);
+        self.dims.retain(|(name, _)| keeps(&|model| dimensions(model).any(|own| own == name)));
+        self.shapes.retain(|(name, _)| {
+            keeps(&|model| {
+                let aliases = model.entries.iter().flat_map(|entry| &entry.input_aliases);
+                let mut names = aliases.map(|(alias, _)| alias).chain(values(model).map(|value| &value.name));
+                names.any(|own| own == name)
+            })
+        });
+        self.trips.retain(|(name, _)| {
+            keeps(&|model| model.functions.values().flat_map(|f| f.ops.values()).any(|op| op.name == *name))
+        });
+        self
+    }
+}
+
 /// The sizes that hold throughout one analysis.
 pub(super) struct Sizes<'m> {
     dims: FxHashMap<&'m str, Dim>,
@@ -87,18 +115,14 @@ impl<'m> Sizes<'m> {
             }
         }
         // A mistyped name explains a missing size better than the other way round.
-        let all_values = || model.functions.values().flat_map(|function| function.values.values());
         if let Some((name, ..)) =
-            sizes.shapes.iter().find(|(name, ..)| all_values().all(|value| value.name != *name))
+            sizes.shapes.iter().find(|(name, ..)| values(model).all(|value| value.name != *name))
         {
             return Err(lacks("input", name, sizes.input_names));
         }
         for (name, size) in &bindings.dims {
-            let known = || {
-                all_values().flat_map(|value| named(&value.declared)).flat_map(|(_, name)| with_parts(name))
-            };
-            if !known().any(|own| own == name) {
-                return Err(lacks("dimension", name, known().collect()));
+            if !dimensions(model).any(|own| own == name) {
+                return Err(lacks("dimension", name, dimensions(model).collect()));
             }
             let size = Dim::unsigned(*size);
             if sizes.dims.insert(name, size).is_some_and(|earlier| earlier != size) {

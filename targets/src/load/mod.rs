@@ -5,6 +5,7 @@ mod files;
 mod inherit;
 mod overrides;
 mod tree;
+mod variation;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,8 +14,10 @@ use opsplit_graph::Dialect;
 use serde::Deserialize;
 
 use crate::{Error, Runtimes, System, catalogue};
-use files::{Fault, FileId, Files};
+use files::{Fault, FileId, Files, Place};
+use overrides::Override;
 use tree::{Node, Value};
+pub use variation::Variation;
 
 pub(crate) const VERSION: i64 = 1;
 pub(crate) const EXTENDS: &str = "extends";
@@ -22,17 +25,39 @@ pub(crate) const UNSET: &str = "unset";
 
 /// The text that a system came from, kept so that later errors can point into it.
 #[derive(Clone, Default)]
-pub(crate) struct Origin(Option<Arc<(Files, Node)>>);
+pub(crate) struct Origin(Option<Arc<Stated>>);
+
+struct Stated {
+    files: Files,
+    root: Node,
+    /// Of the system that overrides made this one from. It answers for all that is in [`BASE`].
+    earlier: Option<Origin>,
+}
+
+/// The first file, which is a printout of the earlier system if there is one.
+const BASE: FileId = 0;
 
 impl Origin {
+    fn new(files: Files, root: Node, earlier: Option<&Self>) -> Self {
+        Self(Some(Arc::new(Stated { files, root, earlier: earlier.cloned() })))
+    }
+
+    fn find(&self, key: &[&str]) -> Option<(&Files, Place)> {
+        let Stated { files, root, earlier } = self.0.as_deref()?;
+        match (earlier, root.place_of(key)) {
+            (Some(earlier), Place { file: BASE, .. }) => earlier.find(key),
+            (_, place) => Some((files, place)),
+        }
+    }
+
     pub(crate) fn folder_of(&self, key: &[&str]) -> Option<&std::path::Path> {
-        let (files, root) = self.0.as_deref()?;
-        files.folder(root.place_of(key).file)
+        let (files, place) = self.find(key)?;
+        files.folder(place.file)
     }
 
     pub(crate) fn error_at(&self, key: &[&str], message: &str) -> Error {
-        match self.0.as_deref() {
-            Some((files, root)) => files.render(&Fault::at(root.place_of(key), message)),
+        match self.find(key) {
+            Some((files, place)) => files.render(&Fault::at(place, message)),
             None => Error(format!("{}: {message}", key.join("."))),
         }
     }
@@ -55,22 +80,28 @@ pub(crate) fn load(name_or_path: &str, overrides: &[String], only: Option<Dialec
     // Whatever a user wrote is read in full, so that a mistake in it shows with any model.
     let is_ours =
         catalogue::find(name_or_path).is_some() && !overrides.iter().any(|text| text.contains("runtime"));
-    open(|files| files.open_system(name_or_path), overrides, only.filter(|_| is_ours))
+    open(|files| files.open_system(name_or_path), overrides, only.filter(|_| is_ours), None)
 }
 
-pub(crate) fn from_text(text: String, overrides: &[String]) -> Result<System, Error> {
-    open(|files| files.add_text(text), overrides, None)
+pub(crate) fn from_text(text: String) -> Result<System, Error> {
+    open(|files| files.add_text(text), &[], None, None)
+}
+
+pub(crate) fn changed(base: &System, overrides: &[String]) -> Result<System, Error> {
+    let system = open(|files| files.add_text(base.to_toml()), overrides, None, Some(&base.origin))?;
+    Ok(System { allows_programs: base.allows_programs, ..system })
 }
 
 fn open(
     first: impl FnOnce(&mut Files) -> Result<FileId, Fault>,
     overrides: &[String],
     only: Option<Dialect>,
+    earlier: Option<&Origin>,
 ) -> Result<System, Error> {
     let mut files = Files::default();
     let (system, root) = (first(&mut files).and_then(|file| read(&mut files, file, overrides, only)))
         .map_err(|fault| files.render(&fault))?;
-    let system = System { origin: Origin(Some(Arc::new((files, root)))), ..system };
+    let system = System { origin: Origin::new(files, root, earlier), ..system };
     system.validate()?;
     Ok(system)
 }
@@ -99,7 +130,9 @@ fn read(
 
     let mut hints = Vec::new();
     for text in overrides {
-        hints.extend(overrides::apply(files, &mut root, text)?);
+        let change = Override::read(files, &root, text)?;
+        hints.extend(change.hint(&root));
+        change.apply(files, &mut root)?;
     }
     let system = System::deserialize(&root).map_err(|fault| overrides::explain(fault, &hints))?;
     Ok((system, root))

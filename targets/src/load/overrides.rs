@@ -6,7 +6,7 @@ use super::UNSET;
 use super::files::{Fault, FileId, Files, Place, quoted};
 use super::inherit::lay_over;
 use super::tree::{Entry, Node, Table, Value};
-use crate::quantity::split_number;
+use crate::quantity::{FACTOR_SIGNS, split_number};
 use crate::{Runtimes, unknown};
 
 const SYSTEM_KEYS: [&str; 7] = ["name", "description", "validated", "host", "form", "devices", "links"];
@@ -27,61 +27,106 @@ pub(super) fn explain(fault: Fault, hints: &[Hint]) -> Fault {
     }
 }
 
-pub(super) fn apply(files: &mut Files, root: &mut Node, text: &str) -> Result<Option<Hint>, Fault> {
-    let file = files.add_override(text)?;
-    let Some((key, value)) =
-        text.split_once('=').filter(|(key, value)| !key.trim().is_empty() && !value.trim().is_empty())
-    else {
-        let message = "an override is KEY=VALUE, such as gpu.memory.bandwidth=2x";
-        return Err(Fault::at(Place::new(file, 0..text.len()), message));
-    };
-    let key_place = Place::new(file, 0..key.len());
-    let value_place = Place::new(file, key.len() + 1..text.len());
-    let (key, value) = (key.trim(), value.trim());
-    let paths = paths(root, key).map_err(|fault| fault.or_at(key_place))?;
+pub(super) struct Override<'a> {
+    key: &'a str,
+    value: &'a str,
+    key_place: Place,
+    value_place: Place,
+    paths: Vec<Vec<String>>,
+}
 
-    let is_new = paths.iter().all(|path| root.get(path).is_none());
-    // A key of another device is no correction of one that this device merely leaves at its default.
-    let same_owner = |meant: &String| {
-        let owner = meant.split('.').next().unwrap_or_default();
-        root.get(&["devices", owner]).is_none() || paths[0].get(1).is_none_or(|device| device == owner)
-    };
-    let hint = is_new.then(|| nearest_key(root, key)).flatten().filter(same_owner);
-    let hint = hint.map(|meant| format!("unknown key {}; did you mean `{meant}`?", quoted(key)));
-    let factor =
-        split_number(value).filter(|(_, unit)| ["x", "X", "×"].contains(unit)).map(|(factor, _)| factor);
-    let needs_old_value = factor.is_some() || value == UNSET;
-    if is_new && needs_old_value {
+impl<'a> Override<'a> {
+    pub fn read(files: &mut Files, root: &Node, text: &'a str) -> Result<Self, Fault> {
+        let file = files.add_override(text)?;
+        let Some((key, value)) =
+            text.split_once('=').filter(|(key, value)| !key.trim().is_empty() && !value.trim().is_empty())
+        else {
+            let message = "an override is KEY=VALUE, such as gpu.memory.bandwidth=2x";
+            return Err(Fault::at(Place::new(file, 0..text.len()), message));
+        };
+        let key_place = Place::new(file, 0..key.len());
+        let value_place = Place::new(file, key.len() + 1..text.len());
+        let (key, value) = (key.trim(), value.trim());
+        let paths = paths(root, key).map_err(|fault| fault.or_at(key_place))?;
+        Ok(Self { key, value, key_place, value_place, paths })
+    }
+
+    pub fn hint(&self, root: &Node) -> Option<Hint> {
+        // A key of another device is no correction of one that this device merely leaves at its default.
+        let same_owner = |meant: &String| {
+            let owner = meant.split('.').next().unwrap_or_default();
+            root.get(&["devices", owner]).is_none()
+                || self.paths.first().and_then(|path| path.get(1)).is_none_or(|device| device == owner)
+        };
+        let is_new = self.paths.iter().all(|path| root.get(path).is_none());
+        let meant = is_new.then(|| nearest_key(root, self.key)).flatten().filter(same_owner)?;
+        let message = format!("unknown key {}; did you mean `{meant}`?", quoted(self.key));
+        Some(Hint { file: self.key_place.file, message })
+    }
+
+    pub fn apply(&self, files: &mut Files, root: &mut Node) -> Result<(), Fault> {
+        let Self { key, value, key_place, value_place, .. } = *self;
+        let factor = split_number(value).filter(|(_, unit)| FACTOR_SIGNS.contains(unit));
+        let one = Node { place: value_place, value: Value::Int(1) };
+        let mut is_used = false;
+        for path in &self.paths {
+            let mut path: Vec<&str> = path.iter().map(String::as_str).collect();
+            let new_value = match (root.get(&path), factor) {
+                (Some(old), Some((factor, _))) => scale(old, factor, value_place)?,
+                (None, Some((factor, _))) if defaults_to_one(&path) => scale(&one, factor, value_place)?,
+                (None, _) if factor.is_some() || value == UNSET => continue,
+                _ if value == UNSET => {
+                    let last = path.len() - 1;
+                    let dropped = std::mem::replace(&mut path[last], UNSET);
+                    Node { place: key_place, value: Value::Text(dropped.to_owned()) }
+                }
+                (old, _) => literal(value, old, value_place),
+            };
+            let layer = self.layer(files, root, &path, new_value)?;
+            *root = lay_over(files, Some(root.take()), layer)?;
+            is_used = true;
+        }
+        if is_used {
+            return Ok(());
+        }
         let absent =
             || format!("{} is not set in this system, so it takes only a value of its own", quoted(key));
-        return Err(Fault::at(key_place, hint.unwrap_or_else(absent)));
+        Err(Fault::at(key_place, self.hint(root).map_or_else(absent, |hint| hint.message)))
     }
 
-    for mut path in paths {
-        let new_value = match (root.get(&path), factor) {
-            (None, _) if needs_old_value => continue,
-            (Some(old), Some(factor)) => scale(old, factor, value_place)?,
-            _ if value == UNSET => {
-                let last = path.len() - 1;
-                Node {
-                    place: key_place,
-                    value: Value::Text(std::mem::replace(&mut path[last], UNSET.to_owned())),
-                }
-            }
-            (old, _) => literal(value, old, value_place),
-        };
-        let layer = path.into_iter().rev().fold(new_value, |node, key| Node {
-            place: key_place,
-            value: Value::Table(Table::from([(key, Entry { key: key_place, node })])),
-        });
-        *root = lay_over(files, Some(root.take()), layer)?;
+    /// A tree that holds `value` at `path`. Lists do not merge, so one on the way is copied whole.
+    fn layer(&self, files: &mut Files, root: &Node, path: &[&str], value: Node) -> Result<Node, Fault> {
+        let place = self.key_place;
+        path.iter().enumerate().rev().try_fold(value, |node, (depth, &key)| {
+            let Some(Value::Array(items)) = root.get(&path[..depth]).map(|parent| &parent.value) else {
+                let table = Table::from([(key.to_owned(), Entry { key: place, node })]);
+                return Ok(Node { place, value: Value::Table(table) });
+            };
+            let (mut items, count) = (items.clone(), items.len());
+            let item = key.parse().ok().and_then(|position: usize| items.get_mut(position)).ok_or_else(|| {
+                let list = quoted(path[depth - 1]);
+                let choices = "change one by its position, counting from 0, or give the whole list";
+                Fault::at(place, format!("{list} is a list of {count} items; {choices}"))
+            })?;
+            *item = lay_over(files, Some(item.take()), node)?;
+            Ok(Node { place, value: Value::Array(items) })
+        })
     }
-    Ok(hint.map(|message| Hint { file, message }))
+}
+
+/// Whether a key that is left out counts as 1.
+pub(super) fn defaults_to_one(path: &[&str]) -> bool {
+    matches!(
+        path,
+        ["devices", _, "cores" | "lanes"]
+            | ["devices", _, "array", "count" | "load_speed"]
+            | ["devices", _, "runtime", _, "efficiency", _]
+    )
 }
 
 /// The full paths that a key stands for. `gpu.` is short for `devices.gpu.`, and `runtime.launch` for
 /// `launch` in each of the device's runtimes.
-fn paths(root: &Node, key: &str) -> Result<Vec<Vec<String>>, Fault> {
+pub(super) fn paths(root: &Node, key: &str) -> Result<Vec<Vec<String>>, Fault> {
     let mut in_quotes = false;
     let parts = key.split(|c| {
         in_quotes ^= c == '"';
@@ -119,6 +164,8 @@ fn paths(root: &Node, key: &str) -> Result<Vec<Vec<String>>, Fault> {
 /// A TOML value, or else bare text. Where a list is wanted, commas separate its items.
 fn literal(text: &str, old: Option<&Node>, place: Place) -> Node {
     let read = |text: &str| {
+        // Python and spreadsheets spell these with capitals.
+        let text = ["true", "false"].into_iter().find(|flag| flag.eq_ignore_ascii_case(text)).unwrap_or(text);
         Node::parse_value(text, place).unwrap_or(Node { place, value: Value::Text(text.into()) })
     };
     match old.map(|old| &old.value) {
@@ -157,7 +204,7 @@ fn scale(old: &Node, factor: f64, place: Place) -> Result<Node, Fault> {
 }
 
 /// The existing key, in its short form, that is most like `key`.
-fn nearest_key(root: &Node, key: &str) -> Option<String> {
+pub(super) fn nearest_key(root: &Node, key: &str) -> Option<String> {
     let mut keys = Vec::new();
     short_keys(root, &mut Vec::new(), &mut keys);
     let key = key.strip_prefix("devices.").unwrap_or(key);
