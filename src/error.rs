@@ -32,6 +32,21 @@ pub enum Error {
     /// A runtime is missing, or cannot run the model in the form that `trial` names.
     #[error("{model}{trial}: {cause}")]
     Run { model: String, trial: &'static str, cause: opsplit_runtimes::Error },
+    /// A sweep or a comparison makes no sense as it is set up.
+    #[error("{0}")]
+    Study(String),
+    /// A study's progress callback stopped it.
+    #[error("the study was cancelled")]
+    Cancelled,
     #[error("cannot write {}: {cause}", path.display())]
     Output { path: std::path::PathBuf, cause: std::io::Error },
+}
+
+impl Error {
+    /// Its first line, for a row of a table that already names the model.
+    pub(crate) fn headline(&self, model: &str) -> String {
+        let message = self.to_string();
+        let cause = message.strip_prefix(&format!("{model}: ")).unwrap_or(&message);
+        cause.lines().next().unwrap_or_default().to_owned()
+    }
 }

@@ -16,6 +16,7 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod compare;
 mod deployment;
 mod error;
 mod export;
@@ -27,6 +28,8 @@ mod rate;
 mod rewrite;
 mod run;
 mod scenario;
+mod sizes;
+mod sweep;
 mod system_file;
 mod workload;
 
@@ -41,10 +44,12 @@ pub use {
     opsplit_solver as solver, opsplit_studies as studies, opsplit_tac as tac, opsplit_targets as targets,
 };
 
+pub use crate::compare::{Gates, compare};
 pub use crate::error::Error;
 pub use crate::output::Output;
 pub use crate::planner::Planner;
 pub use crate::run::RunOptions;
 pub use crate::scenario::Scenario;
+pub use crate::sweep::{Axis, Formula, Study, Subject};
 pub use crate::system_file::SystemFile;
 pub use crate::workload::Workload;

@@ -21,8 +21,8 @@ pub struct Outcome {
     pub runtime_ms: Option<f64>,
     /// Of the entry graph.
     pub partitions: usize,
-    /// The copies between those.
-    pub transfers: usize,
+    /// What the entry graph copies between devices.
+    pub copied_bytes: u64,
     /// Whether every device has room for its share. Only a placement that was asked for may not.
     pub fits: bool,
     /// How many stored ops run on each device.
@@ -39,7 +39,7 @@ impl From<PlanTotals> for Outcome {
             host_ms: totals.baselines.host_ms,
             runtime_ms: totals.baselines.runtime_ms,
             partitions: totals.devices.iter().map(|device| device.partitions).sum(),
-            transfers: totals.transfers,
+            copied_bytes: totals.copied_bytes,
             fits: totals.fits,
             ops: totals.devices.into_iter().map(|device| (device.name, device.ops)).collect(),
         }

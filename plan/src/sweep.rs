@@ -192,7 +192,7 @@ const TOTALS: [(&str, Total); 9] = [
     ("host_ms", |outcome| outcome.host_ms.into()),
     ("runtime_ms", |outcome| outcome.runtime_ms.into()),
     ("partitions", |outcome| outcome.partitions.into()),
-    ("transfers", |outcome| outcome.transfers.into()),
+    ("copied_bytes", |outcome| outcome.copied_bytes.into()),
     ("fits", |outcome| outcome.fits.into()),
 ];
 

@@ -16,8 +16,8 @@ pub struct PlanTotals {
     pub baselines: Baselines,
     /// The host comes first.
     pub devices: Vec<DeviceTotals>,
-    /// The copies between the entry graph's partitions.
-    pub transfers: usize,
+    /// What the entry graph copies between devices.
+    pub copied_bytes: u64,
     /// For each of [`Plan::ops`] that runs: the position of its device.
     pub placement: Vec<Option<u16>>,
 }
@@ -49,7 +49,7 @@ impl Plan {
             fits: self.fits(),
             baselines: self.baselines.clone(),
             devices: devices.collect(),
-            transfers: self.transfers.len(),
+            copied_bytes: self.transfers.iter().map(|copy| copy.bytes).fold(0, u64::saturating_add),
             placement,
         }
     }

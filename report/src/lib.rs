@@ -1,5 +1,6 @@
 //! Text views of opsplit plans and models.
 
+mod comparison;
 mod export;
 mod fit;
 mod inspection;
@@ -7,8 +8,10 @@ mod layout;
 mod plan;
 mod run;
 mod schedule;
+mod sweep;
 mod units;
 
+pub use comparison::comparison_text;
 pub use export::export_text;
 pub use fit::fit_text;
 pub use inspection::inspection_text;
@@ -16,6 +19,7 @@ pub use layout::{Align, printable, table};
 pub use plan::{plan_text, proof};
 pub use run::run_text;
 pub use schedule::{simulation_text, trace_events};
+pub use sweep::{crossover_text, sweep_text, write_sweep_csv};
 pub use units::{counted, time};
 
 /// How much a view shows.

@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod calibrate_runtime;
+mod compare;
 mod export;
 mod fit;
 mod inspect;
@@ -16,12 +17,17 @@ mod runtime_args;
 mod schema;
 mod simulate;
 mod solve;
+mod study_file;
+mod study_setup;
+mod sweep;
 mod targets;
 
 use std::ffi::OsString;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
+
+pub use self::study_file::open_study;
 
 /// Decides where each op of a model should run, and says what that will cost.
 #[derive(Parser)]
@@ -39,6 +45,8 @@ enum Command {
     Plan(plan::Args),
     Export(export::Args),
     Run(run::Args),
+    Sweep(sweep::Args),
+    Compare(compare::Args),
     Inspect(inspect::Args),
     Targets(targets::Args),
     Opt(opt::Args),
@@ -58,6 +66,8 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Plan(args) => plan::run(args, json),
         Command::Export(args) => export::run(args, json),
         Command::Run(args) => run::run(args, json),
+        Command::Sweep(args) => sweep::run(args, json),
+        Command::Compare(args) => compare::run(args, json),
         Command::Inspect(args) => inspect::run(args, json),
         Command::Targets(args) => targets::run(args, json),
         Command::Opt(_) if json => Cli::command()

@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use crate::formats::read_chunks;
+use crate::sizes::{shape, size};
 use crate::{Bindings, Workload};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 #[derive(clap::Args)]
 pub struct ModelArgs {
@@ -18,20 +19,20 @@ pub struct ModelArgs {
     sizes: SizeArgs,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct SizeArgs {
     /// Fix a tensor's shape; nothing after `=` is a scalar
     #[arg(long = "shape", value_name = "NAME=1x3x224x224", value_parser = assignment, help_heading = "Model")]
-    shapes: Vec<(String, String)>,
+    pub shapes: Vec<(String, String)>,
     /// Fix a named dimension
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = assignment, help_heading = "Model")]
-    dims: Vec<(String, String)>,
+    pub dims: Vec<(String, String)>,
     /// Fix a loop's trip count
     #[arg(long, value_name = "OP=COUNT", value_parser = assignment, help_heading = "Model")]
-    trips: Vec<(String, String)>,
+    pub trips: Vec<(String, String)>,
     /// The signature to run, if not the first
     #[arg(long, value_name = "NAME", help_heading = "Model")]
-    entry: Option<String>,
+    pub entry: Option<String>,
 }
 
 impl ModelArgs {
@@ -73,21 +74,10 @@ pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
 fn parsed<T>(
     flag: &str,
     given: &[(String, String)],
-    parse: fn(&str) -> Result<T>,
+    parse: fn(&str) -> Result<T, String>,
 ) -> Result<Vec<(String, T)>> {
     let each = given.iter().map(|(name, value)| {
-        Ok((name.clone(), parse(value).with_context(|| format!("{flag} {name}={value}"))?))
+        Ok((name.clone(), parse(value).map_err(|cause| anyhow!("{flag} {name}={value}: {cause}"))?))
     });
     each.collect()
-}
-
-/// `1x3x8`, or a list as Python prints it.
-fn shape(text: &str) -> Result<Vec<u64>> {
-    let sizes = text.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')', ',']);
-    if sizes.is_empty() { Ok(Vec::new()) } else { sizes.split(['x', 'X', '×', ',']).map(size).collect() }
-}
-
-fn size(text: &str) -> Result<u64> {
-    let size = text.trim().parse().ok().filter(|&size| i64::try_from(size).is_ok());
-    size.with_context(|| format!("`{}` is not a whole number from 0 to 2^63 - 1", text.trim()))
 }

@@ -8,52 +8,53 @@ use crate::studies::Profile;
 use crate::{Annotations, Form, Pin, Plan, Policy, Request, Scenario, System, Workload, targets};
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgAction};
 
 use super::io;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct PlanArgs {
-    /// A built-in system (see `opsplit targets`) or a TOML file
-    #[arg(long, default_value = System::DEFAULT, value_name = "NAME|FILE")]
-    system: String,
+    /// A built-in system (see `opsplit targets`) or a TOML file [default: laptop]
+    #[arg(long = "system", action = ArgAction::Set, value_name = "NAME|FILE")]
+    pub systems: Vec<String>,
     /// Change a field of the system, to a value or by a factor such as 2x
     #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<String>,
+    pub set: Vec<String>,
     /// Let the system start the programs that its `external` devices name. They run with all your rights
     #[arg(long)]
-    allow_programs: bool,
-    /// optimal, annotated (as the model's annotations say), runtime (what it would do unaided) or only:DEVICE
-    #[arg(long, default_value = "optimal")]
-    policy: Policy,
+    pub allow_programs: bool,
+    /// optimal (the default), annotated (as the model's annotations say), runtime (what it would do unaided) or only:DEVICE
+    #[arg(long)]
+    pub policy: Option<Policy>,
     /// What to make least [default: latency]
     #[arg(long, value_parser = objective(), ignore_case = true)]
-    objective: Option<Objective>,
+    pub objective: Option<Objective>,
     /// Plan for this many accelerators: the system's own, then copies of its first
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..64))]
-    accelerators: Option<u8>,
+    pub accelerators: Option<u8>,
     /// Plan a pipeline that gives this many results a second, with as few accelerators as it can
     #[arg(long, value_name = "PER_SECOND", value_parser = rate, conflicts_with_all = ["accelerators", "policy", "placement"])]
-    rate: Option<f64>,
+    pub rate: Option<f64>,
     /// Price this placement: a JSON array with a device name for each op of the main graph
     #[arg(long, value_name = "FILE", conflicts_with = "policy")]
     pub placement: Option<PathBuf>,
     /// Take the host's times from an ONNX Runtime profile or a LiteRT benchmark log, for the ops that it covers
     #[arg(long, value_name = "FILE")]
-    profile: Option<PathBuf>,
+    pub profile: Option<PathBuf>,
     /// Hold ops on a device. OPS is a name, a pattern with * and ?, type:NAME, function:NAME or index:N
     #[arg(long = "pin", value_name = "OPS=DEVICE")]
-    pins: Vec<Pin>,
+    pub pins: Vec<Pin>,
     /// Read device annotations from this attribute, not from tac.device or layer_ann
     #[arg(long, value_name = "NAME")]
-    device_attr: Option<String>,
+    pub device_attr: Option<String>,
     /// Do not take the model's device annotations as pins
     #[arg(long, conflicts_with = "device_attr")]
-    ignore_annotations: bool,
+    pub ignore_annotations: bool,
     /// Do not rewrite ops to win them for a device, so that the plan holds for the model as it is
     #[arg(long)]
-    no_rewrites: bool,
+    pub no_rewrites: bool,
     #[arg(skip)]
-    form: Option<targets::Form>,
+    pub form: Option<targets::Form>,
 }
 
 impl PlanArgs {
@@ -62,16 +63,43 @@ impl PlanArgs {
         self.form = Some(if form == Form::Split { targets::Form::Split } else { targets::Form::Single });
     }
 
+    /// For the commands that take `--system` more than once.
+    pub fn several_systems(system: Arg) -> Arg {
+        let help = "A built-in system (see `opsplit targets`) or a TOML file; repeat it for several [default: laptop]";
+        system.action(ArgAction::Append).help(help)
+    }
+
+    /// Never empty.
+    pub fn system_names(&self) -> Vec<&str> {
+        let default = self.systems.is_empty().then_some(System::DEFAULT);
+        self.systems.iter().map(String::as_str).chain(default).collect()
+    }
+
+    /// One for each system, for models of any format.
+    pub fn scenarios(&self) -> Result<Vec<Scenario>> {
+        self.system_names().into_iter().map(|name| self.scenario_on(System::load(name, &self.set)?)).collect()
+    }
+
+    /// The files that these arguments name.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.systems.iter().map(PathBuf::from).chain(self.placement.clone()).chain(self.profile.clone())
+    }
+
     pub fn plan(self, workload: &Workload) -> Result<Plan> {
         Ok(self.scenario(workload)?.plan(workload)?)
     }
 
     pub fn scenario(self, workload: &Workload) -> Result<Scenario> {
-        let mut system = System::load_for(workload.model().dialect, &self.system, &self.set)?;
+        self.scenario_on(System::load_for(workload.model().dialect, self.system_names()[0], &self.set)?)
+    }
+
+    /// With a system that stands for `--system` and `--set`.
+    pub fn scenario_on(&self, mut system: System) -> Result<Scenario> {
         system.form = self.form.unwrap_or(system.form);
         system.allows_programs = self.allow_programs;
-        let policy = self.placement.as_deref().map_or(Ok(self.policy), placement)?;
-        let annotations = match self.device_attr {
+        let policy =
+            self.placement.as_deref().map_or(Ok(self.policy.clone().unwrap_or_default()), placement)?;
+        let annotations = match self.device_attr.clone() {
             _ if self.ignore_annotations => Annotations::Ignored,
             name => name.map_or(Annotations::Usual, Annotations::Named),
         };
@@ -79,7 +107,7 @@ impl PlanArgs {
         let request = Request {
             policy,
             objective,
-            pins: self.pins,
+            pins: self.pins.clone(),
             annotations,
             no_rewrites: self.no_rewrites,
             ..Request::default()

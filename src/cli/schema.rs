@@ -22,6 +22,10 @@ enum Format {
     Manifest,
     /// What `run --json` prints
     Run,
+    /// What `sweep --json` prints
+    Sweep,
+    /// What `compare --json` prints
+    Comparison,
     /// System files, for editors that complete TOML
     System,
 }
@@ -32,6 +36,8 @@ pub fn run(args: Args) -> Result<()> {
         Format::Inspection => serde_json::to_string_pretty(&schema_for!(Inspection))?,
         Format::Manifest => serde_json::to_string_pretty(&schema_for!(Manifest))?,
         Format::Run => serde_json::to_string_pretty(&schema_for!(crate::RunReport))?,
+        Format::Sweep => serde_json::to_string_pretty(&schema_for!(crate::plan::Sweep))?,
+        Format::Comparison => serde_json::to_string_pretty(&schema_for!(crate::plan::Comparison))?,
         Format::System => crate::targets::json_schema(),
     };
     io::print(&format!("{}\n", schema.trim_end()))

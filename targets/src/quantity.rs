@@ -92,11 +92,7 @@ pub(crate) fn in_base_units(text: &str, core_cycles: f64) -> Option<f64> {
 }
 
 impl Measure {
-    fn parse(
-        text: &str,
-        (what, example): (&str, &str),
-        read_unit: ReadUnit,
-    ) -> Result<Self, String> {
+    fn parse(text: &str, (what, example): (&str, &str), read_unit: ReadUnit) -> Result<Self, String> {
         let shown = shorten(text);
         let form = format!("write {what} as a positive number and a unit, such as \"{example}\"");
         let (number, unit) = split_number(text).ok_or_else(|| format!("`{shown}` is not {what}; {form}"))?;

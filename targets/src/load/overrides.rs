@@ -103,11 +103,12 @@ impl<'a> Override<'a> {
                 return Ok(Node { place, value: Value::Table(table) });
             };
             let (mut items, count) = (items.clone(), items.len());
-            let item = key.parse().ok().and_then(|position: usize| items.get_mut(position)).ok_or_else(|| {
-                let list = quoted(path[depth - 1]);
-                let choices = "change one by its position, counting from 0, or give the whole list";
-                Fault::at(place, format!("{list} is a list of {count} items; {choices}"))
-            })?;
+            let item =
+                key.parse().ok().and_then(|position: usize| items.get_mut(position)).ok_or_else(|| {
+                    let list = quoted(path[depth - 1]);
+                    let choices = "change one by its position, counting from 0, or give the whole list";
+                    Fault::at(place, format!("{list} is a list of {count} items; {choices}"))
+                })?;
             *item = lay_over(files, Some(item.take()), node)?;
             Ok(Node { place, value: Value::Array(items) })
         })

@@ -32,7 +32,8 @@ impl Variation {
         remove(&mut root, &["validated"]);
 
         // A key that makes no sense is reported when it is used.
-        let mut reached = Vec::from_iter(keys.into_iter().flat_map(|key| overrides::paths(&root, key)).flatten());
+        let mut reached =
+            Vec::from_iter(keys.into_iter().flat_map(|key| overrides::paths(&root, key)).flatten());
         for path in &mut reached {
             path.pop_if(|last| [EXTENDS, UNSET].contains(&last.as_str()));
         }
@@ -90,7 +91,9 @@ impl Variation {
             Some(&Value::Int(number)) => Some(number as f64),
             Some(&Value::Float(number)) => Some(number),
             Some(&Value::Bool(flag)) => Some(flag.into()),
-            Some(Value::Text(text)) => in_base_units(text, device(path).map_or(0.0, |chip| chip.core_cycles())),
+            Some(Value::Text(text)) => {
+                in_base_units(text, device(path).map_or(0.0, |chip| chip.core_cycles()))
+            }
             Some(_) => None,
             None => defaults_to_one(&Vec::from_iter(path.iter().map(String::as_str))).then_some(1.0),
         });

@@ -1,0 +1,177 @@
+//! Plans a study's points. Each is planned afresh, so neither order nor threads change a result.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use opsplit_graph::Dialect;
+use opsplit_plan::{AxisKind, Outcome, SweptPoint};
+use opsplit_targets::{System, Variation};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::axis::{ACCELERATORS, Target};
+use super::grid::{Grid, Point};
+use super::{Formula, Study, Subject};
+use crate::{Error, Planner, Scenario, Workload};
+
+pub(super) struct Runner<'a> {
+    pub study: &'a Study,
+    pub grid: Grid,
+    /// One for each scenario.
+    variations: Vec<Variation>,
+    pub done: AtomicUsize,
+    pub cancelled: AtomicBool,
+}
+
+/// One thread's means to plan the points of one model, size and scenario.
+pub(super) struct Worker<'a> {
+    runner: &'a Runner<'a>,
+    variation: &'a Variation,
+    planner: Planner<'a>,
+    scenario: Scenario,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(study: &'a Study) -> Result<Self, Error> {
+        check(study).map_err(Error::Study)?;
+        let variations = study.scenarios.iter().map(|scenario| variation(study, &scenario.system, &[]));
+        let variations: Vec<_> = variations.collect::<Result<_, _>>()?;
+        let (done, cancelled) = Default::default();
+        Ok(Self { study, grid: Grid::new(study)?, variations, done, cancelled })
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+
+    pub fn plan_grid(&self) -> Vec<SweptPoint> {
+        let groups = self.grid.groups(&[AxisKind::System, AxisKind::Size]);
+        let planned = groups.par_iter().flat_map_iter(|group| self.plan_group(group));
+        let mut planned: Vec<_> = planned.collect();
+        planned.sort_unstable_by_key(|&(index, _)| index);
+        planned.into_iter().map(|(_, point)| point).collect()
+    }
+
+    fn plan_group(&self, group: &[usize]) -> Vec<(usize, SweptPoint)> {
+        let first = self.grid.point(group[0]);
+        let subject = &self.study.models[first.model];
+        let row = |index: usize, planned: Result<(Outcome, Option<f64>), &Error>| {
+            self.done.fetch_add(1, Relaxed);
+            let error = planned.as_ref().err().map(|error| error.headline(&subject.name));
+            let (outcome, cost) = planned.ok().unzip();
+            let at = (0..self.grid.axes.len()).map(|axis| self.grid.at(index, axis)).collect();
+            (index, SweptPoint { model: first.model, at, cost: cost.flatten(), outcome, error })
+        };
+        let workload = match self.workload(&first) {
+            Ok(workload) => workload,
+            Err(error) => return group.iter().map(|&index| row(index, Err(&error))).collect(),
+        };
+        let plan = |worker: &mut Worker, &index: &usize| {
+            let planned = worker.plan(&self.grid.point(index), None);
+            match planned.and_then(|outcome| Ok((worker.cost(&outcome, subject.model.dialect)?, outcome))) {
+                Ok((cost, outcome)) => row(index, Ok((outcome, cost))),
+                Err(error) => row(index, Err(&error)),
+            }
+        };
+        let worker = || self.worker(&workload, first.scenario, &self.variations[first.scenario]);
+        group.par_iter().map_init(worker, plan).collect()
+    }
+
+    /// Plans one point that need not be on the grid.
+    pub fn probe(&self, point: &Point) -> Result<Outcome, Error> {
+        self.worker(&self.workload(point)?, point.scenario, &self.variations[point.scenario])
+            .plan(point, None)
+    }
+
+    /// Why the first point failed, in full.
+    pub fn first_failure(&self) -> Error {
+        let point = self.grid.point(0);
+        let failure = || {
+            let workload = self.workload(&point)?;
+            self.study.scenarios[0].system.with(&self.overrides(&point))?;
+            let mut worker = self.worker(&workload, 0, &self.variations[0]);
+            let outcome = worker.plan(&point, None)?;
+            worker.cost(&outcome, workload.model().dialect)
+        };
+        failure().err().unwrap_or_else(|| Error::Study("no point can be planned".to_owned()))
+    }
+
+    pub fn workload(&self, point: &Point) -> Result<Workload, Error> {
+        if self.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        let Subject { name, model, bindings } = &self.study.models[point.model];
+        let mut bindings = bindings.clone();
+        for (axis, value) in self.study.axes.iter().zip(&point.values) {
+            axis.bind(value, &mut bindings).map_err(Error::Study)?;
+        }
+        let bindings = bindings.narrowed_to(model, self.study.models.iter().map(|other| &other.model));
+        Workload::new(name, model.clone(), &bindings)
+    }
+
+    pub fn worker<'w>(
+        &'w self,
+        workload: &'w Workload,
+        scenario: usize,
+        variation: &'w Variation,
+    ) -> Worker<'w> {
+        let scenario = self.study.scenarios[scenario].clone();
+        Worker { runner: self, variation, planner: Planner::new(workload), scenario }
+    }
+
+    pub fn overrides(&self, point: &Point) -> Vec<String> {
+        let fields =
+            self.study.axes.iter().zip(&point.values).filter(|(axis, _)| axis.target == Target::Field);
+        fields.map(|(axis, value)| format!("{}={value}", axis.swept.key)).collect()
+    }
+}
+
+impl Worker<'_> {
+    /// `more` is an override to apply after the point's own.
+    pub fn plan(&mut self, point: &Point, more: Option<String>) -> Result<Outcome, Error> {
+        if self.runner.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        let mut overrides = self.runner.overrides(point);
+        overrides.extend(more);
+        self.variation.apply(&mut self.scenario.system, &overrides)?;
+        if let Some(axis) = self.runner.study.axes.iter().position(|axis| axis.target == Target::Accelerators)
+        {
+            self.scenario.accelerators = point.values[axis].parse().ok();
+        }
+        let table = self.planner.price(&self.scenario)?;
+        Ok(self.planner.totals(&self.scenario, &table)?.into())
+    }
+
+    /// Of the point that was planned last.
+    fn cost(&self, outcome: &Outcome, dialect: Dialect) -> Result<Option<f64>, Error> {
+        let Some(formula) = &self.runner.study.cost else { return Ok(None) };
+        let value = |name| match name {
+            ACCELERATORS => Ok((outcome.ops.len() - 1) as f64),
+            key => self.variation.number(&self.scenario.system, dialect, key),
+        };
+        let values: Result<Vec<_>, _> = formula.variables().map(value).collect();
+        Ok(formula.evaluate(&values.map_err(|cause| Error::Study(format!("in the cost formula, {cause}")))?))
+    }
+}
+
+/// For the study's own keys, and `more`.
+pub(super) fn variation(study: &Study, system: &System, more: &[&str]) -> Result<Variation, Error> {
+    let fields = study.axes.iter().filter(|axis| axis.target == Target::Field).map(|axis| &*axis.swept.key);
+    let read = study.cost.iter().flat_map(Formula::variables);
+    Ok(Variation::new(system, fields.chain(read).chain(more.iter().copied()))?)
+}
+
+fn check(study: &Study) -> Result<(), String> {
+    let mut keys = FxHashSet::default();
+    let counts_devices = study.axes.iter().any(|axis| axis.target == Target::Accelerators);
+    if study.models.is_empty() || study.scenarios.is_empty() {
+        Err("a study needs a model and a system".to_owned())
+    } else if let Some(axis) = study.axes.iter().find(|axis| !keys.insert(&axis.swept.key)) {
+        Err(format!("`{}` is varied twice; give all its values in one list", axis.swept.key))
+    } else if counts_devices && study.scenarios.iter().any(|scenario| scenario.rate.is_some()) {
+        Err("a rate chooses the number of accelerators, so that cannot be varied too".to_owned())
+    } else {
+        Ok(())
+    }
+}
