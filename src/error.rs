@@ -23,6 +23,10 @@ pub enum Error {
         "the profile holds no CPU time for any op of {model}; profile that model on the CPU, at the same input sizes"
     )]
     ForeignProfile { model: String },
+    #[error("{model}: `{selector}` matches no op{}", similar.iter().map(|name| format!("; did you mean `{name}`?")).collect::<String>())]
+    NoSuchOp { model: String, selector: String, similar: Option<String> },
+    #[error("{model}: `{selector}` matches only ops inside ONNX functions; name the op that calls them")]
+    OpInFunction { model: String, selector: String },
     /// The plan lists a rewrite that cannot be applied.
     #[error("{model}: {cause}")]
     Rewrite { model: String, cause: opsplit_rewrites::Error },

@@ -19,6 +19,7 @@ pub mod cli;
 mod compare;
 mod deployment;
 mod error;
+mod explain;
 mod export;
 mod fingerprint;
 mod inspect;
@@ -35,7 +36,9 @@ mod workload;
 
 pub use opsplit_graph::Bindings;
 pub use opsplit_partition::{Annotations, Pin, Policy, Request};
-pub use opsplit_plan::{Exported, Form, Inspection, Manifest, Objective, Plan, PlanTotals, RunReport};
+pub use opsplit_plan::{
+    Explanation, Exported, Form, Inspection, Manifest, Objective, OpsExplanation, Plan, PlanTotals, RunReport,
+};
 pub use opsplit_targets::System;
 pub use {
     opsplit_costs as costs, opsplit_formats as formats, opsplit_graph as graph, opsplit_hardware as hardware,

@@ -17,3 +17,4 @@ pub use fitted::Charge;
 pub use opsplit_targets::Error;
 pub use plugin::{Context, Factory, Kernel, Plugin, Plugins, Setup};
 pub use price::{Itemised, check, itemise, price};
+pub use support::Lift;

@@ -17,6 +17,7 @@ mod optimal;
 mod pins;
 mod request;
 mod scope;
+mod selection;
 mod unaided;
 mod whole;
 

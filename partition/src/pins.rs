@@ -89,7 +89,7 @@ fn every_op(model: &Model) -> impl Iterator<Item = OpRef> {
 }
 
 /// An op's exact name comes first, so that no name is mistaken for a pattern or a prefix.
-fn select(model: &Model, entry: FuncId, pin: &Pin) -> Result<Vec<OpRef>, Error> {
+pub(crate) fn select(model: &Model, entry: FuncId, pin: &Pin) -> Result<Vec<OpRef>, Error> {
     let ops = || every_op(model);
     let name = |at: OpRef| at.op_in(model).name.as_str();
     let exact: Vec<OpRef> = ops().filter(|&at| name(at) == pin.ops).collect();

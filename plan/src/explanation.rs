@@ -23,6 +23,8 @@ pub struct Explanation {
     pub refusals: Vec<RefusedOps>,
     /// Ops that a device supports, and that it would get if it refused none of the others.
     pub stranded: Vec<usize>,
+    /// The plan's time then; `null` if no support rule is to blame for a refusal.
+    pub unrefused_ms: Option<f64>,
     /// Most time saved first. The savings do not add up.
     pub advice: Vec<Advice>,
     /// Pipelines of one to eight accelerators, if the weights overflow the cache of one.
@@ -167,7 +169,7 @@ pub struct ExplainedOp {
     pub cost_ms: f64,
     /// Why it is there and nowhere else, the weightiest first.
     pub reasons: Vec<Reason>,
-    /// One for each other device.
+    /// One for each other device, up to eight.
     pub moves: Vec<Move>,
 }
 

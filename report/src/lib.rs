@@ -1,6 +1,7 @@
 //! Text views of opsplit plans and models.
 
 mod comparison;
+mod explanation;
 mod export;
 mod fit;
 mod inspection;
@@ -12,6 +13,7 @@ mod sweep;
 mod units;
 
 pub use comparison::comparison_text;
+pub use explanation::{explanation_text, headline_text, ops_explanation_text, shell_words};
 pub use export::export_text;
 pub use fit::fit_text;
 pub use inspection::inspection_text;
@@ -20,7 +22,7 @@ pub use plan::{plan_text, proof};
 pub use run::run_text;
 pub use schedule::{simulation_text, trace_events};
 pub use sweep::{crossover_text, sweep_text, write_sweep_csv};
-pub use units::{counted, time};
+pub use units::{bytes, counted, shape, time};
 
 /// How much a view shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

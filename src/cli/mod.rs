@@ -3,6 +3,7 @@
 mod calibrate;
 mod calibrate_runtime;
 mod compare;
+mod explain;
 mod export;
 mod fit;
 mod inspect;
@@ -43,6 +44,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Plan(plan::Args),
+    Explain(explain::Args),
     Export(export::Args),
     Run(run::Args),
     Sweep(sweep::Args),
@@ -64,6 +66,7 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
     let Cli { command, json } = Cli::parse_from(words);
     let outcome = match command {
         Command::Plan(args) => plan::run(args, json),
+        Command::Explain(args) => explain::run(args, json),
         Command::Export(args) => export::run(args, json),
         Command::Run(args) => run::run(args, json),
         Command::Sweep(args) => sweep::run(args, json),

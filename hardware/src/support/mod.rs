@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod explain;
+mod lift;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
 use self::evaluate::Scope;
+pub use self::lift::Lift;
 use crate::kinds::Mistake;
 
 /// A runtime's support rules, ready to be asked about ops.

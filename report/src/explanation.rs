@@ -1,0 +1,139 @@
+//! A plan's verdict, refusals and advice, and why single ops are where they are.
+
+use opsplit_plan::{Advice, Explanation, Move, Objective, OpsExplanation, RefusedOps};
+
+use crate::Align::{Left, Right};
+use crate::{Detail, layout, printable, units};
+
+/// How many refused op types a summary shows.
+const MOST_REFUSALS: usize = 8;
+
+pub fn explanation_text(explanation: &Explanation, detail: Detail) -> String {
+    let heading =
+        heading(&explanation.model.name, &explanation.system, explanation.objective, explanation.plan_ms);
+    let verdict = format!("  {}", printable(&explanation.verdict.text));
+    layout::page([heading, verdict, refusals(explanation, detail), scaling(explanation), advice(explanation)])
+}
+
+/// The last line of a plan's summary.
+pub fn headline_text(advice: &Advice) -> String {
+    let (text, after) = (printable(&advice.text), units::time(advice.after_ms));
+    format!("\n  {text} Without that: {after} (see `opsplit explain`).\n")
+}
+
+pub fn ops_explanation_text(explanation: &OpsExplanation) -> String {
+    let heading =
+        heading(&explanation.model.name, &explanation.system, explanation.objective, explanation.plan_ms);
+    let ops = explanation.ops.iter().map(|op| {
+        let place = match &op.device {
+            Some(device) => format!("runs on {device} in {}", units::time(op.cost_ms)),
+            None => "has no device".to_owned(),
+        };
+        let title = format!("`{}` ({}) {place}.", op.name, op.r#type);
+        let reasons = op.reasons.iter().map(|reason| format!("  {}", reason.text));
+        indented([title].into_iter().chain(reasons).chain(op.moves.iter().flat_map(moved)))
+    });
+    let hidden = explanation.selected - explanation.ops.len();
+    let more = (hidden > 0).then(|| format!("  … and {hidden} more (name one to see it)"));
+    let together = (!explanation.together.is_empty()).then(|| {
+        let title = format!("All {} together:", units::counted(explanation.selected, "op"));
+        indented([title].into_iter().chain(explanation.together.iter().flat_map(moved)))
+    });
+    layout::page([heading].into_iter().chain(ops).chain(more).chain(together))
+}
+
+/// Words as a POSIX shell takes them.
+pub fn shell_words(words: &[String]) -> String {
+    let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "_-./:+@,=".contains(c));
+    let quoted = |word: &String| match is_plain(word) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    Vec::from_iter(words.iter().map(quoted)).join(" ")
+}
+
+fn heading(model: &str, system: &str, objective: Objective, ms: f64) -> String {
+    let each = if objective == Objective::Throughput { "a result" } else { "a run" };
+    printable(&format!("{model} on {system}: {} {each}", units::time(ms)))
+}
+
+fn indented(lines: impl IntoIterator<Item = String>) -> String {
+    layout::lines(Vec::from_iter(lines).into_iter(), 0, Detail::Ops)
+}
+
+fn moved(moved: &Move) -> impl Iterator<Item = String> {
+    let flags = (!moved.flags.is_empty()).then(|| format!("    {}", shell_words(&moved.flags)));
+    [format!("  {}", moved.text)].into_iter().chain(flags)
+}
+
+fn refusals(explanation: &Explanation, detail: Detail) -> String {
+    let all = &explanation.refusals;
+    if all.is_empty() {
+        return String::new();
+    }
+    let shown = detail.limit(MOST_REFUSALS);
+    let columns = [
+        ("device", Left),
+        ("refuses", Left),
+        ("ops", Right),
+        ("strands", Right),
+        ("without", Right),
+        ("", Left),
+    ];
+    let table = layout::table(&columns, all.iter().take(shown).flat_map(refused));
+    let more =
+        (all.len() > shown).then(|| format!("… and {} more types (--all shows them)", all.len() - shown));
+    let total = explanation.unrefused_ms.filter(|_| all.len() > 1).map(|ms| {
+        let stranded = units::counted(explanation.stranded.len(), "op");
+        format!("Together they strand {stranded}. With all taken that could be: {}.", units::time(ms))
+    });
+    [table, indented(more.into_iter().chain(total))].join("\n").trim_end().to_owned()
+}
+
+/// A row for each constraint.
+fn refused(refused: &RefusedOps) -> impl Iterator<Item = Vec<String>> {
+    refused.constraints.iter().enumerate().map(|(position, constraint)| {
+        let (ops, mut text) = (constraint.ops.to_string(), constraint.text.clone());
+        if position > 0 {
+            return vec![String::new(), String::new(), ops, String::new(), String::new(), text];
+        }
+        if refused.rewritten > 0 {
+            text += &format!("; {} won by a rewrite", refused.rewritten);
+        }
+        let [strands, without] = match refused.without_ms {
+            Some(ms) => [refused.stranded.len().to_string(), units::time(ms)],
+            None => ["-", "-"].map(str::to_owned),
+        };
+        vec![refused.device.clone(), layout::shortened(&refused.r#type), ops, strands, without, text]
+    })
+}
+
+fn scaling(explanation: &Explanation) -> String {
+    if explanation.scaling.is_empty() {
+        return String::new();
+    }
+    let rows = explanation.scaling.iter().map(|row| {
+        let [latency, period] = [row.latency_ms, row.period_ms].map(units::time);
+        vec![row.accelerators.to_string(), latency, period, units::bytes(row.streamed_bytes)]
+    });
+    let columns = ["accelerators", "one request", "a result every", "weights streamed"];
+    layout::table(&columns.map(|heading| (heading, Right)), rows)
+}
+
+fn advice(explanation: &Explanation) -> String {
+    if explanation.advice.is_empty() {
+        return "  No change that was tried saves enough to advise it.".to_owned();
+    }
+    let each = (1..).zip(&explanation.advice).flat_map(|(rank, advice): (usize, _)| {
+        let [saved, before, after] = [advice.saved_ms, advice.before_ms, advice.after_ms].map(units::time);
+        let caveat = advice.caveat.as_ref().map(|caveat| format!(" {caveat}")).unwrap_or_default();
+        let flags = (!advice.flags.is_empty()).then(|| format!("    {}", shell_words(&advice.flags)));
+        [
+            format!("{rank:>2}. {}", advice.text),
+            format!("    Saves {saved}, from {before} to {after}.{caveat}"),
+        ]
+        .into_iter()
+        .chain(flags)
+    });
+    indented(["Advice, each planned alone:".to_owned()].into_iter().chain(each))
+}

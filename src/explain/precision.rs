@@ -1,0 +1,99 @@
+//! What narrower types would save.
+
+use std::sync::Arc;
+
+use opsplit_costs::Work;
+use opsplit_graph::ElementType::{Bf16, F16, F32, I8, I32};
+use opsplit_graph::{Class, Data, Dialect, ElementType, Model, Quantization, Stage};
+use opsplit_plan::{Advice, AdviceKind};
+use opsplit_targets::Element;
+
+use super::case::{Case, series, totals};
+use super::change::Change;
+use super::refusals::described;
+
+const NOT_JUDGED: &str = "Accuracy is not judged.";
+
+pub(super) fn half(case: &Case) -> Vec<Advice> {
+    let advice = narrowed(case, &[F16, Bf16]).and_then(|(change, devices)| {
+        let text = format!("Compute in half precision on {devices}.");
+        let advice = case.advice(AdviceKind::HalfPrecision, case.replan(&change)?.objective_ms, text)?;
+        Some(Advice { caveat: Some(NOT_JUDGED.to_owned()), flags: change.flags(), ..advice })
+    });
+    Vec::from_iter(advice)
+}
+
+/// A TFLite model is quantised in earnest, since its types decide what a device takes. In other formats a
+/// quantised model keeps float types between its kernels, so only the arithmetic changes.
+pub(super) fn int8(case: &Case) -> Vec<Advice> {
+    let advise = |after_ms, text, flags| {
+        let caveat = format!("{NOT_JUDGED} Every float op is priced at 8 bits, so expect less.");
+        Some(Advice { caveat: Some(caveat), flags, ..case.advice(AdviceKind::Int8, after_ms, text)? })
+    };
+    let advice = || {
+        if case.workload.model().dialect == Dialect::Tflite {
+            let quantised = is_mostly_f32(case).then(|| case.analysed(quantised(case)))??;
+            let text = "Quantise the model to int8, with its inputs and outputs.".to_owned();
+            return advise(totals(&quantised, case.scenario)?.objective_ms, text, Vec::new());
+        }
+        let (change, devices) = narrowed(case, &[I8])?;
+        advise(
+            case.replan(&change)?.objective_ms,
+            format!("Quantise to int8, for {devices}."),
+            change.flags(),
+        )
+    };
+    Vec::from_iter(advice())
+}
+
+/// Whether most multiply-adds are in `f32`. A model that is quantised already keeps some float ops by choice.
+fn is_mostly_f32(case: &Case) -> bool {
+    let products = case.running().filter(|op| !op.matrices().is_empty()).map(Work::of);
+    products.map(|work| work.macs() as f64 * if work.element == F32 { 1.0 } else { -1.0 }).sum::<f64>() > 0.0
+        && !is_in_quantise_pairs(case)
+}
+
+/// ONNX spells a quantised product as a float one between dequantisations.
+fn is_in_quantise_pairs(case: &Case) -> bool {
+    case.workload.model().dialect != Dialect::Tflite
+        && case.running().any(|op| op.kind() == opsplit_graph::OpKind::Quantize)
+}
+
+/// The change that has each device with a rate for one of these types compute `f32` in it, and those devices.
+fn narrowed(case: &Case, elements: &[ElementType]) -> Option<(Change, String)> {
+    let mut change = case.unchanged();
+    let mut names = Vec::new();
+    // A profile holds the host's times, whatever its types.
+    for device in usize::from(case.scenario.profile.is_some())..case.plan.devices.len() {
+        let Some((chip, runtime)) = described(case, device) else { continue };
+        let now = runtime.computes_in.get(&Element(F32)).map_or(F32, |element| element.0);
+        let is_gain = |element: &&ElementType| {
+            element.bits() < now.bits() && chip.rates.contains_key(&Element(**element))
+        };
+        if let Some(&element) = elements.iter().find(is_gain) {
+            change.compute_in(case.device_name(device), element);
+            names.push(case.device_name(device));
+        }
+    }
+    (!names.is_empty() && is_mostly_f32(case)).then(|| (change, series(&names, "device")))
+}
+
+/// The model with 8 bits for every float that a running op touches, and 32 for biases.
+fn quantised(case: &Case) -> Model {
+    let mut model = case.workload.model().clone();
+    let scale = Arc::new(Quantization::Affine { scales: vec![1.0], zero_points: vec![0], axis: None });
+    for op in case.running().filter(|op| op.stage() == Stage::Run) {
+        let has_bias = matches!(op.kind().class(), Class::Conv | Class::Depthwise | Class::MatMul);
+        let bias =
+            op.operand_position(2).filter(|_| has_bias).and_then(|input| *op.op().inputs.get(input)?);
+        for id in op.op().reads().chain(op.op().writes()) {
+            let value = &mut model.functions[op.instance.function].values[id];
+            if value.declared.element == F32 {
+                value.declared.element = if Some(id) == bias { I32 } else { I8 };
+                value.declared.quantization = Some(scale.clone());
+                value.data = value.data.as_ref().map(|_| Data::Unread);
+            }
+        }
+    }
+    model
+}
