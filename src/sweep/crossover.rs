@@ -60,7 +60,8 @@ fn narrow(runner: &Runner, crossover: &mut Crossover) {
         let value = spell(number, &axis.unit);
         let mut point = runner.grid.point(crossover.between[0]);
         point.values[crossover.axis - runner.grid.first_own] = &value;
-        let probe = |scenario| runner.probe(&Point { scenario, ..point.clone() }).ok();
+        let probe =
+            |scenario| runner.probe(&Point { scenario, ..point.clone() }).ok().map(|planned| planned.outcome);
         match winner(runner, crossover.contest, point.scenario, probe) {
             Some(winner) if winner == crossover.winners[0] => crossover.until = number,
             Some(winner) => (crossover.from, crossover.winners[1]) = (number, winner),

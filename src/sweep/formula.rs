@@ -50,12 +50,15 @@ impl fmt::Display for Formula {
     }
 }
 
-/// In exmex's spelling, which has braces around a name with dots, no `1e9`, and a `-x^2` that is positive.
+/// In exmex's spelling, which has braces around a name with dots, no `1e9`, a `-x^2` that is positive, and
+/// `a max b`, since its commas do not nest.
 fn respell(text: &str) -> Result<String, String> {
     let words =
         r"\{[^}]*\}|(?<number>[\d.][\d._]*([eE][+-]?\d+)?)|(?<name>[a-zA-Z_][\w.]*)(?<call>\s*\()?|\*\*|\S";
     let words = Regex::new(words).expect("the pattern is valid");
     let mut spelled = String::new();
+    // For each open bracket, the operator that its commas stand for.
+    let mut open = Vec::new();
     for word in words.captures_iter(text) {
         let (before, text) = (spelled.trim_end().chars().last(), &word[0]);
         let is_operand =
@@ -68,11 +71,24 @@ fn respell(text: &str) -> Result<String, String> {
                 let number = text.replace('_', "").parse().ok().filter(|number: &f64| number.is_finite());
                 number.ok_or(format!("`{text}` is not a number"))?.to_string()
             }
-            _ if word.name("call").is_some() => text.to_owned(),
+            ("(", _) => {
+                open.push(None);
+                text.to_owned()
+            }
+            _ if word.name("call").is_some() => {
+                let joiner = ["min", "max"].into_iter().find(|&name| name == &word["name"]);
+                open.push(joiner);
+                joiner.map_or(text, |_| "((").to_owned()
+            }
+            (",", _) => match open.last() {
+                Some(Some(joiner)) => format!("){joiner}("),
+                _ => return Err("only `min` and `max` take commas; a decimal has a point".to_owned()),
+            },
+            (")", _) => open.pop().ok_or("a bracket has no partner")?.map_or(")", |_| "))").to_owned(),
             _ if word.name("name").is_some() => format!("{{{text}}}"),
             ("{" | "}", _) => return Err("a brace has no partner".to_owned()),
             ("**", _) => "^".to_owned(),
-            ("-", None | Some('(' | ',')) => "0-".to_owned(),
+            ("-", None | Some('(')) => "0-".to_owned(),
             ("-", Some('+' | '-' | '*' | '/' | '^')) => {
                 return Err("put a negative term in brackets".to_owned());
             }
@@ -99,6 +115,7 @@ mod tests {
             ("max(1 + 1, a.x - 2) * 2", 4.0),
             ("max(min(a.x, 1), 2) + 1", 3.0),
             ("min(2, max(a.x, 1)) + 1", 3.0),
+            ("max(1, -a.x^2, 2)", 2.0),
             ("sqrt(max(a.x, 16)) * 2 + 1", 9.0),
             ("(min(a.x, 2) + 1) * log2(8)", 9.0),
         ];
@@ -120,9 +137,7 @@ mod tests {
             formula.evaluate(&vec![1.0; formula.variables().count()])
         });
         assert!(read.count() > 20);
-        for text in
-            ["", "1,5", "a.b / 1GB", "2 a.b", "a.b +", "(1", "cube(2)", "2 * -a.b ^ 2", "max(1, 2, 3)"]
-        {
+        for text in ["", "1,5", "a.b / 1GB", "2 a.b", "a.b +", "(1", "cube(2)", "2 * -a.b ^ 2", "max(1,)"] {
             assert!(text.parse::<Formula>().is_err(), "{text}");
         }
     }

@@ -98,7 +98,7 @@ impl Study {
             scope.spawn(move |_| drop(sender.send(self.sweep(runner))));
             loop {
                 match receiver.recv_timeout(PROGRESS_EVERY) {
-                    Err(RecvTimeoutError::Timeout) => drop(goes_on()),
+                    Err(RecvTimeoutError::Timeout) => _ = goes_on(),
                     outcome => break outcome.ok(),
                 }
             }
@@ -108,7 +108,9 @@ impl Study {
 
     fn sweep(&self, runner: &Runner) -> Result<Sweep, Error> {
         let (grid, points) = (&runner.grid, runner.plan_grid());
-        if points.iter().all(|point| point.outcome.is_none()) {
+        if runner.is_cancelled() {
+            return Err(Error::Cancelled);
+        } else if points.iter().all(|point| point.outcome.is_none()) {
             return Err(runner.first_failure());
         }
         let first = &self.scenarios[0];

@@ -29,7 +29,7 @@ fn rank_at(runner: &Runner, index: usize, before_ms: f64) -> Result<Ranking, Err
     let variation = variation(runner.study, system, &keys)?;
 
     let double = |worker: &mut Worker, (key, factor): &(String, f64)| {
-        let objective_ms = worker.plan(&point, Some(format!("{key}={factor}x"))).ok()?.objective_ms;
+        let objective_ms = worker.plan(&point, Some(format!("{key}={factor}x"))).ok()?.outcome.objective_ms;
         Some(Doubling { key: key.clone(), factor: *factor, objective_ms, saved_ms: before_ms - objective_ms })
     };
     let worker = || runner.worker(&workload, point.scenario, &variation);

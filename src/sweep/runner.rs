@@ -28,7 +28,13 @@ pub(super) struct Worker<'a> {
     runner: &'a Runner<'a>,
     variation: &'a Variation,
     planner: Planner<'a>,
+    dialect: Dialect,
     scenario: Scenario,
+}
+
+pub(super) struct Planned {
+    pub outcome: Outcome,
+    pub cost: Option<f64>,
 }
 
 impl<'a> Runner<'a> {
@@ -44,6 +50,7 @@ impl<'a> Runner<'a> {
         self.cancelled.load(Relaxed)
     }
 
+    /// Some are missing if the study was cancelled.
     pub fn plan_grid(&self) -> Vec<SweptPoint> {
         let groups = self.grid.groups(&[AxisKind::System, AxisKind::Size]);
         let planned = groups.par_iter().flat_map_iter(|group| self.plan_group(group));
@@ -55,30 +62,29 @@ impl<'a> Runner<'a> {
     fn plan_group(&self, group: &[usize]) -> Vec<(usize, SweptPoint)> {
         let first = self.grid.point(group[0]);
         let subject = &self.study.models[first.model];
-        let row = |index: usize, planned: Result<(Outcome, Option<f64>), &Error>| {
+        let row = |index: usize, planned: Result<Planned, &Error>| {
             self.done.fetch_add(1, Relaxed);
             let error = planned.as_ref().err().map(|error| error.headline(&subject.name));
-            let (outcome, cost) = planned.ok().unzip();
+            let (outcome, cost) = planned.ok().map(|planned| (planned.outcome, planned.cost)).unzip();
             let at = (0..self.grid.axes.len()).map(|axis| self.grid.at(index, axis)).collect();
             (index, SweptPoint { model: first.model, at, cost: cost.flatten(), outcome, error })
         };
         let workload = match self.workload(&first) {
             Ok(workload) => workload,
+            Err(Error::Cancelled) => return Vec::new(),
             Err(error) => return group.iter().map(|&index| row(index, Err(&error))).collect(),
         };
-        let plan = |worker: &mut Worker, &index: &usize| {
-            let planned = worker.plan(&self.grid.point(index), None);
-            match planned.and_then(|outcome| Ok((worker.cost(&outcome, subject.model.dialect)?, outcome))) {
-                Ok((cost, outcome)) => row(index, Ok((outcome, cost))),
-                Err(error) => row(index, Err(&error)),
-            }
+        let plan = |worker: &mut Worker, &index: &usize| match worker.plan(&self.grid.point(index), None) {
+            Ok(planned) => Some(row(index, Ok(planned))),
+            Err(Error::Cancelled) => None,
+            Err(error) => Some(row(index, Err(&error))),
         };
         let worker = || self.worker(&workload, first.scenario, &self.variations[first.scenario]);
-        group.par_iter().map_init(worker, plan).collect()
+        group.par_iter().map_init(worker, plan).while_some().collect()
     }
 
     /// Plans one point that need not be on the grid.
-    pub fn probe(&self, point: &Point) -> Result<Outcome, Error> {
+    pub fn probe(&self, point: &Point) -> Result<Planned, Error> {
         self.worker(&self.workload(point)?, point.scenario, &self.variations[point.scenario])
             .plan(point, None)
     }
@@ -89,9 +95,7 @@ impl<'a> Runner<'a> {
         let failure = || {
             let workload = self.workload(&point)?;
             self.study.scenarios[0].system.with(&self.overrides(&point))?;
-            let mut worker = self.worker(&workload, 0, &self.variations[0]);
-            let outcome = worker.plan(&point, None)?;
-            worker.cost(&outcome, workload.model().dialect)
+            self.worker(&workload, 0, &self.variations[0]).plan(&point, None)
         };
         failure().err().unwrap_or_else(|| Error::Study("no point can be planned".to_owned()))
     }
@@ -116,7 +120,13 @@ impl<'a> Runner<'a> {
         variation: &'w Variation,
     ) -> Worker<'w> {
         let scenario = self.study.scenarios[scenario].clone();
-        Worker { runner: self, variation, planner: Planner::new(workload), scenario }
+        Worker {
+            runner: self,
+            variation,
+            planner: Planner::new(workload),
+            dialect: workload.model().dialect,
+            scenario,
+        }
     }
 
     pub fn overrides(&self, point: &Point) -> Vec<String> {
@@ -128,7 +138,7 @@ impl<'a> Runner<'a> {
 
 impl Worker<'_> {
     /// `more` is an override to apply after the point's own.
-    pub fn plan(&mut self, point: &Point, more: Option<String>) -> Result<Outcome, Error> {
+    pub fn plan(&mut self, point: &Point, more: Option<String>) -> Result<Planned, Error> {
         if self.runner.is_cancelled() {
             return Err(Error::Cancelled);
         }
@@ -139,19 +149,24 @@ impl Worker<'_> {
         {
             self.scenario.accelerators = point.values[axis].parse().ok();
         }
+        // Read first, so that a mistyped name fails without waiting for plans.
+        let figures = self.figures()?;
         let table = self.planner.price(&self.scenario)?;
-        Ok(self.planner.totals(&self.scenario, &table)?.into())
+        let totals = self.planner.totals(&self.scenario, &table)?;
+        let accelerators = (totals.devices.len() - 1) as f64;
+        let figures = Vec::from_iter(figures.into_iter().map(|figure| figure.unwrap_or(accelerators)));
+        let cost = self.runner.study.cost.as_ref().and_then(|formula| formula.evaluate(&figures));
+        Ok(Planned { outcome: totals.into(), cost })
     }
 
-    /// Of the point that was planned last.
-    fn cost(&self, outcome: &Outcome, dialect: Dialect) -> Result<Option<f64>, Error> {
-        let Some(formula) = &self.runner.study.cost else { return Ok(None) };
-        let value = |name| match name {
-            ACCELERATORS => Ok((outcome.ops.len() - 1) as f64),
-            key => self.variation.number(&self.scenario.system, dialect, key),
-        };
-        let values: Result<Vec<_>, _> = formula.variables().map(value).collect();
-        Ok(formula.evaluate(&values.map_err(|cause| Error::Study(format!("in the cost formula, {cause}")))?))
+    /// The cost formula's variables. `None` stands for the count of accelerators, which a plan may choose.
+    fn figures(&self) -> Result<Vec<Option<f64>>, Error> {
+        let keys = self.runner.study.cost.iter().flat_map(Formula::variables);
+        let number = |key| self.variation.number(&self.scenario.system, self.dialect, key);
+        let figures = keys.map(|key| (key != ACCELERATORS).then(|| number(key)).transpose());
+        figures
+            .collect::<Result<_, _>>()
+            .map_err(|cause| Error::Study(format!("in the cost formula, {cause}")))
     }
 }
 

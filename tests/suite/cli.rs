@@ -37,7 +37,7 @@ impl Folder {
         std::fs::read_to_string(self.path().join(name)).unwrap()
     }
 
-    fn run(&self, words: &str) -> Output {
+    pub fn run(&self, words: &str) -> Output {
         Command::new(env!("CARGO_BIN_EXE_opsplit"))
             .args(words.split(' '))
             .current_dir(self.path())
