@@ -8,7 +8,7 @@ use crate::Time;
 ///
 /// A cost table's times are floors that take every weight to be cached. What is placed on the device, in all
 /// of its partitions, costs those floors plus its [`Self::waits`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ParameterCache {
     pub device: usize,
     pub bytes: u64,
@@ -19,7 +19,7 @@ pub struct ParameterCache {
 }
 
 /// What one op asks of a [`ParameterCache`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Layer {
     pub instance: InstanceId,
     pub op: OpId,

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use crate::{Bottleneck, Estimate, ParameterCache, Time, Wait};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CostTable {
     pub system: String,
     /// The host comes first; the rest follow in the order that the runtime prefers them.
@@ -44,7 +44,7 @@ impl CostTable {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct DeviceCosts {
     pub name: String,
     /// The runtime that drives the device, as a person would name it: `LiteRT`.
@@ -73,7 +73,7 @@ pub enum Unaided {
     FirstPartitions,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Link {
     pub latency: Time,
     pub ps_per_byte: f64,
@@ -89,7 +89,7 @@ impl Link {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Refusal(pub SmolStr);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct InstanceCosts {
     /// By device, then by op: the op run alone. The host refuses nothing. For an op with bodies this is
     /// its own overhead, and a refusal means that the device cannot run that kind of control flow.
@@ -118,7 +118,7 @@ impl InstanceCosts {
 
 /// An op rewritten for a device that refuses it, or that runs it slower even with all its fusions. So wherever
 /// the op goes to that device, this is the better way to run it. It fuses with nothing.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Alternative {
     pub op: OpId,
     pub device: usize,
@@ -133,7 +133,7 @@ pub struct Alternative {
 /// Only the last op's results are read outside the group. A chain that also fuses in part is listed once for
 /// each prefix, and each entry holds the saving that its last op adds. Otherwise a device's fusions are
 /// disjoint. An op's savings never add up to more than its time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Fusion {
     pub device: usize,
     /// In topological order, each with the time that it sheds.

@@ -1,8 +1,8 @@
 //! Prices the rewrites that a device's runtime lists, and keeps those that are worth taking.
 
-use std::collections::VecDeque;
+use std::cell::LazyCell;
 
-use opsplit_costs::{Alternative, Estimate, InstanceCosts, Time};
+use opsplit_costs::{Alternative, Estimate, InstanceCosts, Time, Work};
 use opsplit_graph::{
     Analysis, Bindings, Dialect, EntityRef, FuncId, FunctionRole, Instance, InstanceId, Model, OpId, OpKind,
     OpView, PrimaryMap, SecondaryMap, ValueId, infer,
@@ -13,122 +13,149 @@ use rustc_hash::FxHashMap;
 use crate::Kernel;
 use crate::driver::Driver;
 use crate::folding::{Folding, is_weight};
+use crate::support::Rules;
+use crate::survey::Folded;
 
 /// Added to every alternative, so that of two plans that cost the same, the one without it wins.
 const TIE_BREAK: Time = Time(1);
 
-/// One device's rewrites on one model.
-#[derive(Clone, Copy)]
-pub(crate) struct Offer<'a> {
-    pub model: &'a Model,
-    pub analysis: &'a Analysis,
-    pub driver: &'a Driver<'a>,
-    pub device: usize,
-    /// What the host folds.
-    pub host: &'a Folding,
-    pub model_weight_bytes: u64,
+/// One runtime's rewrites of one model.
+#[derive(Default)]
+pub(crate) struct Offers {
+    candidates: Vec<(InstanceId, Vec<Candidate>)>,
+    /// For each set of ops that are alike: the ways to rewrite one, shortest first.
+    trials: Vec<Vec<Trial>>,
 }
 
-impl<'a> Offer<'a> {
-    /// `instances` already hold the device's prices and fusions.
-    pub fn add_to(mut self, instances: &mut PrimaryMap<InstanceId, InstanceCosts>) {
-        if self.driver.rewrites().next().is_none() {
-            return;
+/// An op that one of the rewrites concerns.
+struct Candidate {
+    op: OpId,
+    weight_bytes: u64,
+    /// Its position in `trials`, if it can be rewritten at all.
+    trials: Option<usize>,
+}
+
+/// An op after some rewrites, as ops that the runtime takes.
+struct Trial {
+    rewrites: Vec<Rewrite>,
+    model: Model,
+    analysis: Analysis,
+    running: Vec<(OpId, Work)>,
+}
+
+impl Offers {
+    pub fn new(folded: &Folded, driver: &Driver, rules: &Rules) -> Self {
+        let (&Folded { model, analysis, .. }, mut offers) = (folded, Self::default());
+        if driver.rewrites().next().is_none() {
+            return offers;
         }
-        let candidates: Vec<_> = (rewritable(self.model, self.analysis))
-            .map(|(id, instance)| (id, instance, self.candidates(instance, &instances[id])))
-            .filter(|(.., ops)| !ops.is_empty())
-            .collect();
-        // The weights of ops that may be won compete for the device's caches too.
-        for (id, _, ops) in &candidates {
-            let costs = &instances[*id];
-            for &op in ops.iter().filter(|op| costs.op(op.id, self.device).is_err()) {
-                let bytes = self.driver.work(op, &costs.folded).weight_bytes;
-                self.model_weight_bytes = self.model_weight_bytes.saturating_add(bytes);
+        let mut known = FxHashMap::default();
+        for (id, instance) in rewritable(model, analysis) {
+            let is_folded = &folded.ops[id.index()];
+            let is_concerned = |op: &OpView| {
+                !is_folded[op.id.index()] && driver.rewrites().any(|rewrite| rewrite.concerns(op.dialect(), op.op()))
+            };
+            let sites = LazyCell::new(|| Sites::inferred(model, analysis, instance));
+            let candidate = |op: OpView| {
+                let is_weight = |value| stays_a_weight(op, value, is_folded);
+                let trials = sites.isolate(op.id).map(|alone| {
+                    *known.entry(alone.key(instance, is_weight)).or_insert_with(|| {
+                        let trial = |(rewrites, fragment): (_, Fragment)| {
+                            Trial::new(rewrites, fragment.model(instance, is_weight), &folded.folding, driver, rules)
+                        };
+                        offers.trials.push(sequences(driver, alone).into_iter().filter_map(trial).collect());
+                        offers.trials.len() - 1
+                    })
+                });
+                Candidate { op: op.id, weight_bytes: driver.work(op, is_folded).weight_bytes, trials }
+            };
+            let candidates: Vec<_> = instance.views(model).filter(is_concerned).map(candidate).collect();
+            if !candidates.is_empty() {
+                offers.candidates.push((id, candidates));
             }
         }
+        offers
+    }
 
-        let mut known = FxHashMap::default();
-        for (id, instance, ops) in candidates {
-            let sites = Sites::inferred(self.model, self.analysis, instance);
-            let costs = &mut instances[id];
-            let savings = self.savings(costs);
-            for op in ops {
-                let Some(alone) = sites.isolate(op.id) else { continue };
-                let is_weight = |value| stays_a_weight(op, value, &costs.folded);
-                let best = known.entry(alone.key(instance, is_weight)).or_insert_with(|| {
-                    self.cheapest(alone, |fragment| self.estimate(&fragment.model(instance, is_weight)))
-                });
-                let fused = costs.op(op.id, self.device).as_ref().map(|own| own.time - savings[op.id]);
-                let wins =
-                    |(_, estimate): &&(_, Estimate)| fused.ok().is_none_or(|time| estimate.time < time);
-                if let Some((rewrites, estimate)) = best.as_ref().filter(wins).cloned() {
-                    costs.alternatives.push(Alternative {
-                        op: op.id,
-                        device: self.device,
-                        rewrites,
-                        estimate,
-                    });
+    /// `instances` already hold the device's prices and fusions.
+    pub fn add_to(
+        &self,
+        instances: &mut PrimaryMap<InstanceId, InstanceCosts>,
+        driver: &Driver,
+        device: usize,
+        model_weight_bytes: u64,
+    ) {
+        // The weights of ops that may be won compete for the device's caches too.
+        let refused = self.candidates.iter().flat_map(|(id, ops)| {
+            ops.iter().filter(|candidate| instances[*id].op(candidate.op, device).is_err())
+        });
+        let weights = refused.map(|candidate| candidate.weight_bytes).fold(model_weight_bytes, u64::saturating_add);
+        let cheapest = self.trials.iter().map(|trials| {
+            let priced = trials.iter().filter_map(|trial| Some((trial, trial.estimate(driver, weights)?)));
+            priced.min_by_key(|(_, estimate)| estimate.time)
+        });
+        let cheapest: Vec<_> = cheapest.collect();
+
+        for (id, candidates) in &self.candidates {
+            let costs = &mut instances[*id];
+            let savings = savings(costs, device);
+            for &Candidate { op, trials, .. } in candidates {
+                let Some((trial, estimate)) = trials.and_then(|trials| cheapest[trials]) else { continue };
+                if costs.op(op, device).as_ref().ok().is_none_or(|own| estimate.time < own.time - savings[op]) {
+                    costs.alternatives.push(Alternative { op, device, rewrites: trial.rewrites.clone(), estimate });
                 }
             }
         }
     }
+}
 
-    fn candidates(&self, instance: &'a Instance, costs: &InstanceCosts) -> Vec<OpView<'a>> {
-        let is_concerned =
-            |op: &OpView| self.driver.rewrites().any(|rewrite| rewrite.concerns(op.dialect(), op.op()));
-        instance.views(self.model).filter(|op| !costs.folded[op.id.index()]).filter(is_concerned).collect()
-    }
-
-    /// By op: what the fusions that it is part of save, all of which a rewrite would lose.
-    fn savings(&self, costs: &InstanceCosts) -> SecondaryMap<OpId, Time> {
-        let mut savings = SecondaryMap::new();
-        for fusion in costs.fusions.iter().filter(|fusion| fusion.device == self.device) {
-            let saved: Time = fusion.ops.iter().map(|&(_, shed)| shed).sum();
-            fusion.ops.iter().for_each(|&(op, _)| savings[op] += saved);
-        }
-        savings
-    }
-
-    /// Tries every sequence of rewrites that fit, shortest first. Few fit any op, so there are a handful.
-    fn cheapest(
-        &self,
-        alone: Fragment,
-        estimate: impl Fn(&Fragment) -> Option<Estimate>,
-    ) -> Option<(Vec<Rewrite>, Estimate)> {
-        let mut supported = Vec::new();
-        let mut pending = VecDeque::from([(Vec::new(), alone)]);
-        while let Some((applied, fragment)) = pending.pop_front() {
-            for rewrite in self.driver.rewrites().filter(|rewrite| !applied.contains(rewrite)) {
-                let Some(next) = fragment.rewritten(rewrite) else { continue };
-                let applied = [&applied[..], &[rewrite]].concat();
-                supported.extend(estimate(&next).map(|estimate| (applied.clone(), estimate)));
-                pending.push_back((applied, next));
-            }
-        }
-        supported.into_iter().min_by_key(|(_, estimate)| estimate.time)
-    }
-
-    /// The sum of a fragment's ops, bounded like the slowest. `None` if the device refuses one.
-    fn estimate(&self, fragment: &Model) -> Option<Estimate> {
-        let analysis = infer(fragment, &Bindings::default()).ok()?;
+impl Trial {
+    /// `None` if the runtime refuses one of the fragment's ops.
+    fn new(rewrites: Vec<Rewrite>, model: Model, host: &Folding, driver: &Driver, rules: &Rules) -> Option<Self> {
+        let analysis = infer(&model, &Bindings::default()).ok()?;
         let instance = &analysis.instances[analysis.main];
-        let folded = self.host.folded(fragment, instance);
-        let running = instance.views(fragment).filter(|op| !folded[op.id.index()]);
-        let estimates = running.map(|op| {
-            let work = self.driver.work(op, &folded);
-            self.driver.check(op, &work).ok()?;
-            Some(self.driver.estimate(&Kernel {
-                op,
-                work: &work,
-                model_weight_bytes: self.model_weight_bytes,
-                context: Default::default(),
-            }))
+        let folded = host.folded(&model, instance);
+        let running = instance.views(&model).filter(|op| !folded[op.id.index()]);
+        let running = running.map(|op| driver.admits(rules, op).ok().map(|()| (op.id, driver.work(op, &folded))));
+        Some(Self { running: running.collect::<Option<_>>()?, rewrites, model, analysis })
+    }
+
+    /// The sum of the ops, bounded like the slowest. `None` if the chip refuses one.
+    fn estimate(&self, driver: &Driver, model_weight_bytes: u64) -> Option<Estimate> {
+        let estimates = self.running.iter().map(|(op, work)| {
+            let op = self.analysis.instances[self.analysis.main].view(&self.model, *op);
+            driver.check(op, work).ok()?;
+            Some(driver.estimate(&Kernel { op, work, model_weight_bytes, context: Default::default() }))
         });
         let estimates: Vec<Estimate> = estimates.collect::<Option<_>>()?;
         let time = estimates.iter().map(|estimate| estimate.time).sum::<Time>() + TIE_BREAK;
         Some(Estimate { time, ..*estimates.iter().max_by_key(|estimate| estimate.time)? })
     }
+}
+
+/// Every sequence of rewrites that fit, shortest first. Few fit any op, so there are a handful.
+fn sequences(driver: &Driver, alone: Fragment) -> Vec<(Vec<Rewrite>, Fragment)> {
+    let mut found = vec![(Vec::new(), alone)];
+    let mut next = 0;
+    while let Some((applied, fragment)) = found.get(next) {
+        let unused = driver.rewrites().filter(|rewrite| !applied.contains(rewrite));
+        let longer: Vec<_> = unused
+            .filter_map(|rewrite| fragment.rewritten(rewrite).map(|done| ([&applied[..], &[rewrite]].concat(), done)))
+            .collect();
+        found.extend(longer);
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+/// By op: what the fusions that it is part of save, all of which a rewrite would lose.
+fn savings(costs: &InstanceCosts, device: usize) -> SecondaryMap<OpId, Time> {
+    let mut savings = SecondaryMap::new();
+    for fusion in costs.fusions.iter().filter(|fusion| fusion.device == device) {
+        let saved: Time = fusion.ops.iter().map(|&(_, shed)| shed).sum();
+        fusion.ops.iter().for_each(|&(op, _)| savings[op] += saved);
+    }
+    savings
 }
 
 /// The entry graph, and the bodies that one op alone runs. A shared body may run on several devices, and a

@@ -14,14 +14,14 @@ use crate::{Kernel, Plugin, Plugins, Setup};
 
 pub(crate) struct Driver<'a> {
     pub name: &'a str,
-    runtime: &'a Runtime,
+    system: &'a System,
+    /// The runtime's key in the device's table.
+    key: &'static str,
+    pub runtime: &'a Runtime,
     pub plugin: Box<dyn Plugin + 'a>,
     lanes: u64,
-    is_host: bool,
+    pub is_host: bool,
     capacity: Option<u64>,
-    rules: Rules<'a>,
-    pub folding: Folding,
-    pub fusions: FusionRules,
 }
 
 impl<'a> Driver<'a> {
@@ -42,16 +42,12 @@ impl<'a> Driver<'a> {
                 known.join(" and "),
             )));
         };
-        let locate = |table: &str, Mistake { key: below, message }| {
-            let path =
-                ["devices", name, "runtime", key, table].into_iter().chain(below.iter().map(String::as_str));
-            system.error_at(&path.collect::<Vec<_>>(), &message)
-        };
         let setup =
             Setup { device, runtime, host_link: system.link(&system.host, name), system, dialect, plugins };
-        let rules = runtime.support.as_ref().map_or_else(|| Ok(Rules::default()), Rules::new);
         Ok(Self {
             name,
+            system,
+            key,
             runtime,
             plugin: plugins
                 .make(setup)
@@ -62,10 +58,25 @@ impl<'a> Driver<'a> {
                 .memory
                 .as_ref()
                 .and_then(|memory| Some(memory.capacity.as_ref()?.bytes() as u64)),
-            rules: rules.map_err(|mistake| locate("support", mistake))?,
-            folding: Folding::new(&runtime.folding).map_err(|mistake| locate("folding", mistake))?,
-            fusions: FusionRules::new(&runtime.fusions).map_err(|mistake| locate("fusions", mistake))?,
         })
+    }
+
+    pub fn support(&self) -> Result<Rules<'a>, Error> {
+        let rules = self.runtime.support.as_ref().map_or_else(|| Ok(Rules::default()), Rules::new);
+        rules.map_err(|mistake| self.locate("support", mistake))
+    }
+
+    pub fn folding(&self) -> Result<Folding, Error> {
+        Folding::new(&self.runtime.folding).map_err(|mistake| self.locate("folding", mistake))
+    }
+
+    pub fn fusions(&self) -> Result<FusionRules, Error> {
+        FusionRules::new(&self.runtime.fusions).map_err(|mistake| self.locate("fusions", mistake))
+    }
+
+    fn locate(&self, table: &str, Mistake { key: below, message }: Mistake) -> Error {
+        let path = ["devices", self.name, "runtime", self.key, table].into_iter();
+        self.system.error_at(&Vec::from_iter(path.chain(below.iter().map(String::as_str))), &message)
     }
 
     pub fn costs(&self) -> DeviceCosts {
@@ -94,12 +105,14 @@ impl<'a> Driver<'a> {
         self.runtime.rewrites.iter().map(|name| name.0)
     }
 
+    /// Whether the runtime takes an op, by its [`Self::support`].
+    pub fn admits(&self, rules: &Rules, op: OpView) -> Result<(), Refusal> {
+        if self.is_host { Ok(()) } else { rules.check(op) }
+    }
+
+    /// Whether the chip takes an op.
     pub fn check(&self, op: OpView, work: &Work) -> Result<(), Refusal> {
-        if self.is_host {
-            return Ok(());
-        }
-        self.rules.check(op)?;
-        self.plugin.check(op, work)
+        if self.is_host { Ok(()) } else { self.plugin.check(op, work) }
     }
 
     pub fn estimate(&self, kernel: &Kernel) -> Estimate {

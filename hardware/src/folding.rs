@@ -4,6 +4,7 @@ use opsplit_graph::{EntityRef, Instance, Model, OpKind, OpView, Stage, ValueId};
 
 use crate::kinds::{Kinds, Mistake};
 
+#[derive(PartialEq)]
 pub(crate) struct Folding {
     only: Option<Kinds>,
     except: Kinds,

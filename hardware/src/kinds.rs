@@ -21,8 +21,8 @@ impl Mistake {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Kinds(Vec<bool>);
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Kinds([bool; OpKind::VARIANTS.len()]);
 
 impl Kinds {
     /// A name is a kind's, or `elementwise` or `reduction` for every kind of that class.
@@ -30,7 +30,7 @@ impl Kinds {
         const CLASSES: [(&str, Class); 2] =
             [("elementwise", Class::Elementwise), ("reduction", Class::Reduce)];
 
-        let mut members = vec![false; OpKind::VARIANTS.len()];
+        let mut members = [false; OpKind::VARIANTS.len()];
         for (index, name) in names.iter().map(AsRef::as_ref).enumerate() {
             if let Ok(kind) = name.parse::<OpKind>() {
                 members[kind as usize] = true;

@@ -11,10 +11,11 @@ mod models;
 mod plugin;
 mod price;
 mod support;
+mod survey;
 
 pub use batch::Batch;
 pub use fitted::Charge;
 pub use opsplit_targets::Error;
 pub use plugin::{Context, Factory, Kernel, Plugin, Plugins, Setup};
-pub use price::{Itemised, check, itemise, price};
 pub use support::Lift;
+pub use price::{Itemised, Pricer, check, itemise, price};

@@ -1,17 +1,13 @@
 //! From a model and a system to a cost table.
 
-use opsplit_costs::{CostTable, InstanceCosts, Link, Refusal, Time, Work};
-use opsplit_graph::{Analysis, Dialect, EntityRef, Instance, InstanceId, Model, OpId, PrimaryMap};
+use opsplit_costs::{CostTable, InstanceCosts, Link, Refusal, Time};
+use opsplit_graph::{Analysis, Dialect, EntityRef, InstanceId, Model, OpId, PrimaryMap};
 use opsplit_targets::{Error, System};
-use rayon::prelude::*;
 
-use crate::alternatives;
 use crate::driver::Driver;
-use crate::fusion::{self, Flow, Found, Priced};
+use crate::fusion::Savings;
+use crate::survey::{Folded, Survey, for_each_op};
 use crate::{Batch, Charge, Context, Kernel, Plugins};
-
-/// Below this many ops, starting threads costs more than they save.
-const PARALLEL_FROM: usize = 8192;
 
 /// Prices every op of a model on every device of a system, with the built-in plugins.
 pub fn price(model: &Model, analysis: &Analysis, system: &System) -> Result<CostTable, Error> {
@@ -36,7 +32,7 @@ pub fn itemise(
     system: &System,
 ) -> Result<(CostTable, Vec<Itemised>), Error> {
     let mut kernels = Vec::new();
-    Ok((Plugins::default().tabulate(model, analysis, system, Some(&mut kernels))?, kernels))
+    Ok((Pricer::for_once(model, analysis, Plugins::default()).tabulate(system, Some(&mut kernels))?, kernels))
 }
 
 /// Finds the mistakes that [`price`] would find in a system, without a model.
@@ -47,93 +43,7 @@ pub fn check(system: &System) -> Result<(), Error> {
 impl Plugins {
     /// [`price`], with these plugins.
     pub fn price(&self, model: &Model, analysis: &Analysis, system: &System) -> Result<CostTable, Error> {
-        self.tabulate(model, analysis, system, None)
-    }
-
-    fn tabulate(
-        &self,
-        model: &Model,
-        analysis: &Analysis,
-        system: &System,
-        mut items: Option<&mut Vec<Itemised>>,
-    ) -> Result<CostTable, Error> {
-        let drivers =
-            system.devices_host_first().map(|(name, _)| Driver::new(system, name, model.dialect, self));
-        let drivers = drivers.collect::<Result<Vec<_>, _>>()?;
-        let unpriced = |instance| InstanceCosts {
-            folded: drivers[0].folding.folded(model, instance),
-            ..Default::default()
-        };
-        let mut instances: PrimaryMap<_, _> = analysis.instances.values().map(unpriced).collect();
-        let flows: Vec<_> = analysis
-            .instances
-            .iter()
-            .map(|(id, instance)| Flow::new(model, instance, &instances[id].folded))
-            .collect();
-
-        let mut caches = Vec::new();
-        for (device, driver) in drivers.iter().enumerate() {
-            let accepted = analysis
-                .instances
-                .iter()
-                .map(|(id, instance)| accept(driver, model, instance, &instances[id].folded));
-            let accepted: Vec<_> = accepted.collect();
-            let running = accepted
-                .iter()
-                .zip(instances.values())
-                .flat_map(|(works, costs)| works.iter().zip(&costs.folded));
-            let weights = running.filter_map(|(work, &folded)| work.as_ref().ok().filter(|_| !folded));
-            let model_weight_bytes = weights.map(|work| work.weight_bytes).fold(0, u64::saturating_add);
-
-            for (((id, instance), works), flow) in analysis.instances.iter().zip(&accepted).zip(&flows) {
-                let costs = &mut instances[id];
-                let folded = &costs.folded;
-                let surroundings = &driver.surroundings(model, instance, folded);
-                let alone = |op: OpId| {
-                    let work = works[op.index()].as_ref().map_err(Refusal::clone)?;
-                    let context = Context { surroundings, ..Context::default() };
-                    Ok(Kernel { op: instance.view(model, op), work, model_weight_bytes, context })
-                };
-                let mut estimates = for_each_op(works.len(), |op| Ok(driver.estimate(&alone(op)?)));
-                let is_watched = items.is_some() && driver.is_fitted();
-                let mut watch = |kernel: &Kernel| {
-                    if let Some(items) = items.as_mut().filter(|_| is_watched) {
-                        let ops = kernel.ops().map(|op| op.id).collect();
-                        items.push(Itemised { instance: id, device, ops, charges: driver.charges(kernel) });
-                    }
-                };
-                let running = instance.order.iter().filter(|op| is_watched && !folded[op.index()]);
-                running.flat_map(|&op| alone(op)).for_each(|kernel| watch(&kernel));
-                let priced = Priced {
-                    model,
-                    instance,
-                    flow,
-                    folded,
-                    driver,
-                    device,
-                    works,
-                    estimates: &estimates,
-                    model_weight_bytes,
-                    surroundings,
-                };
-                let Found { fusions, surcharges } = fusion::find(&priced, &mut watch);
-                for (op, time) in surcharges {
-                    estimates[op.index()].iter_mut().for_each(|estimate| estimate.time += time);
-                }
-                costs.fusions.extend(fusions);
-                costs.ops.push(estimates);
-            }
-            let mut batch =
-                Batch { model, analysis, driver, device, works: &accepted, costs: &mut instances };
-            let revised = driver.plugin.revise(&mut batch);
-            revised.map_err(|message| system.error_at(&["devices", driver.name, "plugin"], &message))?;
-            caches.extend(driver.plugin.parameter_cache(&batch));
-            let host = &drivers[0].folding;
-            let offer = alternatives::Offer { model, analysis, driver, device, host, model_weight_bytes };
-            offer.add_to(&mut instances);
-        }
-        let devices = drivers.iter().map(Driver::costs).collect();
-        Ok(CostTable { system: system.name.clone(), devices, links: links(system), instances, caches })
+        Pricer::for_once(model, analysis, self.clone()).price(system)
     }
 
     /// [`check`], with these plugins.
@@ -141,7 +51,8 @@ impl Plugins {
         for (name, device) in &system.devices {
             for dialect in [Dialect::Onnx, Dialect::Tflite, Dialect::StableHlo] {
                 if device.runtime.pick(dialect).is_some() {
-                    Driver::new(system, name, dialect, self)?;
+                    let driver = Driver::new(system, name, dialect, self)?;
+                    _ = (driver.support()?, driver.folding()?, driver.fusions()?);
                 }
             }
         }
@@ -149,26 +60,97 @@ impl Plugins {
     }
 }
 
-/// By op: its work on the device, or why the device refuses it.
-fn accept(
-    driver: &Driver,
-    model: &Model,
-    instance: &Instance,
-    folded: &[bool],
-) -> Vec<Result<Work, Refusal>> {
-    for_each_op(folded.len(), |op| {
-        let op = instance.view(model, op);
-        let work = driver.work(op, folded);
-        driver.check(op, &work).map(|()| work)
-    })
+/// Prices one model on many systems. It finds support, work, folding, fusions and rewrites only for runtimes
+/// whose rules it has not just met, and its tables equal those of [`price`].
+pub struct Pricer<'a> {
+    model: &'a Model,
+    analysis: &'a Analysis,
+    plugins: Plugins,
+    folded: Option<Folded<'a>>,
+    /// Of `folded`; the last used comes last.
+    surveys: Vec<Survey>,
+    most_surveys: usize,
 }
 
-fn for_each_op<T: Send>(ops: usize, answer: impl Fn(OpId) -> T + Send + Sync) -> Vec<T> {
-    if ops < PARALLEL_FROM {
-        (0..ops).map(OpId::new).map(answer).collect()
-    } else {
-        (0..ops).into_par_iter().map(OpId::new).map(answer).collect()
+impl<'a> Pricer<'a> {
+    pub fn new(model: &'a Model, analysis: &'a Analysis, plugins: Plugins) -> Self {
+        Self { model, analysis, plugins, folded: None, surveys: Vec::new(), most_surveys: 8 }
     }
+
+    fn for_once(model: &'a Model, analysis: &'a Analysis, plugins: Plugins) -> Self {
+        Self { most_surveys: 1, ..Self::new(model, analysis, plugins) }
+    }
+
+    pub fn price(&mut self, system: &System) -> Result<CostTable, Error> {
+        self.tabulate(system, None)
+    }
+
+    fn tabulate(&mut self, system: &System, mut items: Option<&mut Vec<Itemised>>) -> Result<CostTable, Error> {
+        let Self { model, analysis, ref plugins, ref mut surveys, .. } = *self;
+        let drivers = system.devices_host_first().map(|(name, _)| Driver::new(system, name, model.dialect, plugins));
+        let drivers = drivers.collect::<Result<Vec<_>, _>>()?;
+        let folding = drivers.iter().map(Driver::folding).collect::<Result<Vec<_>, _>>()?.swap_remove(0);
+        if self.folded.take_if(|folded| folded.folding != folding).is_some() {
+            surveys.clear();
+        }
+        let folded = &*self.folded.get_or_insert_with(|| Folded::new(model, analysis, folding));
+        let unpriced = |ops: &Vec<bool>| InstanceCosts { folded: ops.clone(), ..Default::default() };
+        let mut instances: PrimaryMap<_, _> = folded.ops.iter().map(unpriced).collect();
+
+        let mut caches = Vec::new();
+        for (device, driver) in drivers.iter().enumerate() {
+            let known = surveys.iter().rposition(|survey| survey.holds_for(folded, driver));
+            let known = known.map(|position| surveys.remove(position));
+            if surveys.len() == self.most_surveys {
+                surveys.remove(0);
+            }
+            let survey = &*surveys.push_mut(known.map_or_else(|| Survey::new(folded, driver), Ok)?);
+            for (id, costs) in &mut instances {
+                add_device(folded, survey, driver, id, costs, items.as_deref_mut());
+            }
+            let mut batch = Batch { model, analysis, driver, device, works: &survey.works, costs: &mut instances };
+            let revised = driver.plugin.revise(&mut batch);
+            revised.map_err(|message| system.error_at(&["devices", driver.name, "plugin"], &message))?;
+            caches.extend(driver.plugin.parameter_cache(&batch));
+            survey.offers.add_to(&mut instances, driver, device, survey.model_weight_bytes);
+        }
+        let devices = drivers.iter().map(Driver::costs).collect();
+        Ok(CostTable { system: system.name.clone(), devices, links: links(system), instances, caches })
+    }
+}
+
+/// Prices an instance's ops, alone and fused, on the next device.
+fn add_device(
+    &Folded { model, analysis, .. }: &Folded,
+    survey: &Survey,
+    driver: &Driver,
+    id: InstanceId,
+    costs: &mut InstanceCosts,
+    items: Option<&mut Vec<Itemised>>,
+) {
+    let (instance, works, device) = (&analysis.instances[id], &survey.works[id.index()], costs.ops.len());
+    let model_weight_bytes = survey.model_weight_bytes;
+    let surroundings = &driver.surroundings(model, instance, &costs.folded);
+    let alone = |op: OpId| {
+        let work = works[op.index()].as_ref().map_err(Refusal::clone)?;
+        let context = Context { surroundings, ..Context::default() };
+        Ok(Kernel { op: instance.view(model, op), work, model_weight_bytes, context })
+    };
+    let mut estimates = for_each_op(works.len(), |op| Ok(driver.estimate(&alone(op)?)));
+
+    let mut items = items.filter(|_| driver.is_fitted());
+    let is_watched = items.is_some();
+    let mut watch = |kernel: &Kernel| {
+        if let Some(items) = &mut items {
+            let ops = kernel.ops().map(|op| op.id).collect();
+            items.push(Itemised { instance: id, device, ops, charges: driver.charges(kernel) });
+        }
+    };
+    let running = instance.order.iter().filter(|op| is_watched && !costs.folded[op.index()]);
+    running.flat_map(|&op| alone(op)).for_each(|kernel| watch(&kernel));
+    let savings = Savings { model, instance, driver, device, model_weight_bytes, surroundings };
+    savings.list(&survey.kernels[id.index()], &mut estimates, &mut costs.fusions, watch);
+    costs.ops.push(estimates);
 }
 
 fn links(system: &System) -> Vec<Vec<Link>> {

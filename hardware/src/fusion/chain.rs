@@ -40,7 +40,7 @@ impl Chain {
 
     /// What follows `first`. After each link, only its last op's results are needed outside the chain.
     pub fn follow(&self, first: OpView, free: &Free) -> Vec<Link> {
-        let flow = free.priced.flow;
+        let flow = free.accepted.flow;
         let (mut links, mut link) = (Vec::new(), Link::new());
         // The readers of the chain's results that have yet to join it, the earliest last.
         let mut waiting = SmallVec::<[OpId; 8]>::new();
@@ -71,7 +71,7 @@ impl Chain {
 impl Step {
     fn takes(&self, op: OpView, previous: OpId, free: &Free) -> bool {
         let is_chained_or_constant =
-            |value| op.instance.producer(value) == Some(previous) || is_weight(op, value, free.priced.folded);
+            |value| op.instance.producer(value) == Some(previous) || is_weight(op, value, free.accepted.folded);
         self.kinds.contains(op.kind()) && (!self.constant || op.op().reads().all(is_chained_or_constant))
     }
 }

@@ -2,25 +2,27 @@
 
 mod chain;
 mod flow;
+mod kernel;
 mod pattern;
 mod quantized;
 mod saving;
 
 use indexmap::IndexMap;
-use opsplit_costs::{Class, Estimate, Fusion, Refusal, Time, Work};
+use opsplit_costs::{Class, Refusal, Work};
 use opsplit_graph::{EntityRef, Instance, Model, OpId, OpView};
 use opsplit_targets::FusionRule;
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 use smol_str::SmolStr;
 
-use crate::Kernel;
 use crate::driver::Driver;
-use crate::fitted::Surroundings;
 use crate::kinds::{Kinds, Mistake};
 use chain::Chain;
 pub(crate) use flow::Flow;
+pub(crate) use kernel::Fused;
+use kernel::Group;
 use pattern::Pattern;
-use saving::Group;
+pub(crate) use saving::Savings;
 
 /// A runtime's fusions, parsed.
 #[derive(Default)]
@@ -63,48 +65,34 @@ impl FusionRules {
     }
 }
 
-/// One instance on one device, with each op priced alone.
-pub(crate) struct Priced<'a> {
+/// One instance on one device.
+pub(crate) struct Accepted<'a> {
     pub model: &'a Model,
     pub instance: &'a Instance,
     pub flow: &'a Flow,
     pub folded: &'a [bool],
     pub driver: &'a Driver<'a>,
-    pub device: usize,
     pub works: &'a [Result<Work, Refusal>],
-    pub estimates: &'a [Result<Estimate, Refusal>],
-    pub model_weight_bytes: u64,
-    pub surroundings: &'a [Surroundings],
 }
-
-#[derive(Default)]
-pub(crate) struct Found {
-    pub fusions: Vec<Fusion>,
-    /// Where a fitted kernel is slower than its parts, which does not keep the runtime from fusing them.
-    pub surcharges: Vec<(OpId, Time)>,
-}
-
-/// Is shown each fused kernel, and each prefix of one.
-pub(crate) type Watch<'w> = &'w mut dyn FnMut(&Kernel);
 
 /// The ops that can still join a group.
 struct Free<'a> {
-    priced: &'a Priced<'a>,
+    accepted: &'a Accepted<'a>,
     is_free: Vec<bool>,
 }
 
 impl<'a> Free<'a> {
-    fn new(priced: &'a Priced<'a>) -> Self {
+    fn new(accepted: &'a Accepted<'a>) -> Self {
         let can_fuse = |(index, work): (usize, &Result<Work, Refusal>)| {
             work.as_ref().is_ok_and(|work| !matches!(work.class, Class::Control | Class::Unknown))
-                && !priced.folded[index]
-                && !priced.flow.has_effects(OpId::new(index))
+                && !accepted.folded[index]
+                && !accepted.flow.has_effects(OpId::new(index))
         };
-        Self { priced, is_free: priced.works.iter().enumerate().map(can_fuse).collect() }
+        Self { accepted, is_free: accepted.works.iter().enumerate().map(can_fuse).collect() }
     }
 
     fn get(&self, op: OpId) -> Option<OpView<'a>> {
-        self.is_free[op.index()].then(|| self.priced.instance.view(self.priced.model, op))
+        self.is_free[op.index()].then(|| self.accepted.instance.view(self.accepted.model, op))
     }
 
     fn take(&mut self, ops: &[OpId]) {
@@ -112,33 +100,33 @@ impl<'a> Free<'a> {
     }
 }
 
-/// Linear in the ops: a pattern's search and a chain's length are both bounded.
-pub(crate) fn find(priced: &Priced, watch: Watch) -> Found {
-    let rules = &priced.driver.fusions;
-    let mut free = Free::new(priced);
-    let mut fused = Found::default();
+/// Each fused kernel, after its prefixes. Linear in the ops: a pattern's search and a chain's length are both
+/// bounded.
+pub(crate) fn find(rules: &FusionRules, accepted: &Accepted) -> Vec<Fused> {
+    let mut free = Free::new(accepted);
+    let mut kernels = Vec::new();
 
     // Backwards, so that a long formula is found before the shorter one at its start.
     let mut by_last_op = FxHashMap::default();
-    for &id in priced.instance.order.iter().rev() {
+    for &id in accepted.instance.order.iter().rev() {
         let Some(last) = free.get(id) else { continue };
         let found = rules.wholes.iter().find_map(|whole| match whole {
             Whole::Pattern(name, pattern) => {
-                pattern.find(last, &free).map(|ops| (ops, Some(name.as_str()), None))
+                pattern.find(last, &free).map(|ops| (ops, Some(name.clone()), None))
             }
             Whole::Quantized(kinds) => {
                 quantized::find(kinds, last, &free).map(|(ops, element)| (ops, None, Some(element)))
             }
         });
-        if let Some((ops, formula, element)) = found {
+        if let Some((ops, formula, integers)) = found {
             free.take(&ops);
-            let mut group = Group::new(priced, formula, element);
-            group.grow(&ops, &mut fused, watch);
+            let group = Group { members: ops.into(), formula, integers };
+            kernels.extend(group.kernel(accepted));
             by_last_op.insert(id, group);
         }
     }
 
-    for op in priced.instance.views(priced.model) {
+    for op in accepted.instance.views(accepted.model) {
         let whole = by_last_op.remove(&op.id);
         if whole.is_none() && free.get(op.id).is_none() {
             continue;
@@ -148,12 +136,13 @@ pub(crate) fn find(priced: &Priced, watch: Watch) -> Found {
         else {
             continue;
         };
-        let mut group = whole.unwrap_or_else(|| Group::of_one(priced, op.id));
+        let mut group = whole.unwrap_or_else(|| Group { members: smallvec![op.id], ..Group::default() });
         free.take(&[op.id]);
         for link in links {
             free.take(&link);
-            group.grow(&link, &mut fused, watch);
+            group.members.extend(link);
+            kernels.extend(group.kernel(accepted));
         }
     }
-    fused
+    kernels
 }

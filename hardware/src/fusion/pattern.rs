@@ -150,7 +150,7 @@ impl<'p> Search<'p, '_> {
     fn term(&mut self, term: &'p Term, value: ValueId, rest: Option<&Goals<'p, '_>>) -> bool {
         match term {
             Term::Anything => self.goals(rest),
-            Term::Constant => is_weight(self.last, value, self.free.priced.folded) && self.goals(rest),
+            Term::Constant => is_weight(self.last, value, self.free.accepted.folded) && self.goals(rest),
             Term::Call(call) => {
                 let producer = self.last.instance.producer(value).and_then(|op| self.free.get(op));
                 producer.is_some_and(|producer| self.call(call, producer, rest))
@@ -166,7 +166,7 @@ impl<'p> Search<'p, '_> {
     }
 
     fn finish(&mut self) -> bool {
-        let flow = self.free.priced.flow;
+        let flow = self.free.accepted.flow;
         let mut ops = self.ops.to_vec();
         ops.sort_unstable_by_key(|&op| flow.position(op));
         ops.dedup();

@@ -10,7 +10,7 @@ pub(super) fn find(kinds: &Kinds, last: OpView, free: &Free) -> Option<(Vec<OpId
     const MOST_OPERANDS: usize = 64;
     let producer =
         |op: OpView, nth| free.get(op.instance.producer((*op.op().inputs.get(op.operand_position(nth)?)?)?)?);
-    let flow = free.priced.flow;
+    let flow = free.accepted.flow;
     let is_only_reader = |reader: OpView, op: OpView| flow.must_join(op.id) == Some(&[reader.id]);
 
     let op = (last.kind() == OpKind::Quantize).then(|| producer(last, 0))??;

@@ -7,12 +7,12 @@ use opsplit_targets::{Duration, unknown};
 use smol_str::format_smolstr;
 
 use crate::driver::Driver;
-use crate::support::holds;
+use crate::support::{Rules, holds};
 use crate::{Kernel, Plugin, Setup};
 
 pub(crate) struct Tabled<'a> {
     table: &'a Table,
-    like: Option<(&'a Like, Driver<'a>)>,
+    like: Option<(&'a Like, Driver<'a>, Rules<'a>)>,
     kernel_overhead: f64,
 }
 
@@ -29,11 +29,12 @@ impl<'a> Tabled<'a> {
             return Err("the host runs every op, so its table needs a time for `otherwise`".to_owned());
         }
         let like = table.like.as_ref().map(|like| {
-            let other = Driver::new(setup.system, &like.device, setup.dialect, setup.plugins);
-            other.map(|other| (like, other)).map_err(|error| error.to_string())
+            let other = Driver::new(setup.system, &like.device, setup.dialect, setup.plugins)?;
+            other.support().map(|rules| (like, other, rules))
         });
+        let like = like.transpose().map_err(|error| error.to_string())?;
         let kernel_overhead = setup.runtime.kernel_overhead.as_ref().map_or(0.0, Duration::seconds);
-        Ok(Self { table, like: like.transpose()?, kernel_overhead })
+        Ok(Self { table, like, kernel_overhead })
     }
 
     fn row(&self, op: OpView) -> Option<&'a Row> {
@@ -48,7 +49,7 @@ impl<'a> Tabled<'a> {
     fn seconds(&self, kernel: &Kernel) -> f64 {
         let Some(row) = self.row(kernel.op) else {
             return match &self.like {
-                Some((like, other)) => other.estimate(kernel).time.ms() / 1e3 / like.speed.get(),
+                Some((like, other, _)) => other.estimate(kernel).time.ms() / 1e3 / like.speed.get(),
                 None => self.table.otherwise.as_ref().map_or(0.0, Duration::seconds),
             };
         };
@@ -66,11 +67,11 @@ impl Plugin for Tabled<'_> {
     fn check(&self, op: OpView, work: &Work) -> Result<(), Refusal> {
         let type_name = &op.op().type_name;
         match &self.like {
-            Some((like, _)) if like.except.iter().any(|name| name.matches(type_name)) => {
+            Some((like, ..)) if like.except.iter().any(|name| name.matches(type_name)) => {
                 Err(Refusal(format_smolstr!("{type_name} is among the exceptions (table.like.except)")))
             }
             _ if op.kind() == OpKind::Call || self.row(op).is_some() => Ok(()),
-            Some((_, other)) => other.check(op, work),
+            Some((_, other, rules)) => other.admits(rules, op).and_then(|()| other.check(op, work)),
             None if self.table.otherwise.is_some() => Ok(()),
             None => Err(Refusal(format_smolstr!("no row of the device's table fits this {type_name}"))),
         }
