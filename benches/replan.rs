@@ -6,7 +6,7 @@ use std::hint::black_box;
 use cpu_time::ProcessTime;
 use opsplit::graph::ElementType::F32;
 use opsplit::graph::{Builder, Dialect};
-use opsplit::{Bindings, Request, System, Workload};
+use opsplit::{Bindings, Planner, Request, Scenario, System, Workload};
 
 const TARGET_MS: f64 = 2.0;
 
@@ -26,29 +26,38 @@ fn network() -> Result<Workload, opsplit::Error> {
     Workload::new("residual", b.finish(&[x]), &Bindings::default())
 }
 
+fn median_ms<T>(mut work: impl FnMut() -> Result<T, opsplit::Error>) -> Result<f64, opsplit::Error> {
+    let mut times = Vec::new();
+    for _ in 0..101 {
+        let start = ProcessTime::now();
+        black_box(work()?);
+        times.push(start.elapsed().as_secs_f64() * 1e3);
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times[times.len() / 2])
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let workload = network()?;
-    let table = workload.price(&System::load("laptop", &[])?)?;
+    let scenario = Scenario::new(System::load("laptop", &[])?, Request::default());
+    let mut planner = Planner::new(&workload);
+    let table = planner.price(&scenario)?;
     let mut slowest = 0.0_f64;
     for factor in [1.0, 2.0, 4.0, 8.0] {
-        let replan = || {
+        let throttled = || {
             let mut throttled = table.clone();
             throttled.throttle(1, factor);
-            workload.place(&throttled, &Request::default())
+            throttled
         };
-        let mut times = Vec::new();
-        for _ in 0..101 {
-            let start = ProcessTime::now();
-            black_box(replan()?);
-            times.push(start.elapsed().as_secs_f64() * 1e3);
-        }
-        times.sort_by(f64::total_cmp);
-        let (median, plan) = (times[times.len() / 2], replan()?);
+        let whole = median_ms(|| planner.place(&scenario, &throttled()))?;
+        let totals = median_ms(|| planner.totals(&scenario, &throttled()))?;
+        let plan = planner.place(&scenario, &throttled())?;
         let (ops, partitions) = (plan.ops.len(), plan.partitions.len());
         println!(
-            "gpu {factor}x slower: {ops} ops into {partitions} partitions in {median:.2} ms of CPU (median)"
+            "gpu {factor}x slower: {ops} ops into {partitions} partitions in {whole:.2} ms of CPU (median); \
+             totals alone in {totals:.2} ms"
         );
-        slowest = slowest.max(median);
+        slowest = slowest.max(whole);
     }
     if slowest < TARGET_MS { Ok(()) } else { Err(format!("over the target of {TARGET_MS} ms").into()) }
 }

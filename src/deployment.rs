@@ -6,7 +6,7 @@ use opsplit_partition::{Policy, Request};
 use opsplit_plan::{CopyPrice, Deployment, HostLink, Objective, Partition, Plan, Transfer};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Error, Workload};
+use crate::{Error, Planner, Workload};
 
 const HOST: usize = 0;
 const PS_PER_MS: f64 = 1e9;
@@ -106,21 +106,20 @@ impl<'a> Copies<'a> {
     }
 }
 
-impl Workload {
-    /// [`Self::place`] for a system that runs one file per partition.
-    ///
+impl Planner<'_> {
     /// The search pays for a tensor once per device, which is never more than the files pay, so its bound holds.
-    pub fn place_split(&self, table: &CostTable, request: &Request) -> Result<Plan, Error> {
+    pub(crate) fn place_split(&mut self, table: &CostTable, request: &Request) -> Result<Plan, Error> {
         let mut relaxed = table.clone();
         relaxed.devices.iter_mut().for_each(|device| device.max_partitions = None);
         for row in &mut relaxed.links[HOST + 1..] {
             row[HOST + 1..].copy_from_slice(&table.links[HOST][HOST + 1..]);
         }
         let request = &Request { through_host: true, ..request.clone() };
-        let under = |table, policy| self.place(table, &Request { policy, ..request.clone() });
+        let workload = self.workload;
+        let mut under = |table, policy| self.place_single(table, &Request { policy, ..request.clone() });
         let repriced = |mut plan: Plan| {
             let scheduled_ms = plan.predicted_ms;
-            Copies::new(self, &plan).reprice(&mut plan, true);
+            Copies::new(workload, &plan).reprice(&mut plan, true);
             if request.objective != Objective::Latency {
                 plan.predicted_ms = scheduled_ms;
             }
@@ -154,7 +153,7 @@ impl Workload {
         let mut plan = match request.policy {
             Policy::Optimal => Plan { policy: request.policy.to_string(), lower_bound_ms, ..best },
             Policy::Runtime => Plan { lower_bound_ms, ..repriced(unaided?) },
-            _ => repriced(self.place(&relaxed, request)?),
+            _ => repriced(self.place_single(&relaxed, request)?),
         };
         // Sums of milliseconds differ from the solver's integers by rounding.
         plan.optimal = plan.predicted_ms <= plan.lower_bound_ms * (1.0 + 1e-6);

@@ -5,7 +5,7 @@ use opsplit_partition::{Error as Cause, Request};
 use opsplit_plan::{Objective, Plan};
 use opsplit_targets::Form;
 
-use crate::{Error, Workload};
+use crate::{Error, Planner, Workload};
 
 impl Workload {
     /// The most accelerators that [`Self::place_for_rate`] tries.
@@ -20,8 +20,20 @@ impl Workload {
         request: &Request,
         per_second: f64,
     ) -> Result<Plan, Error> {
+        Planner::new(self).place_for_rate(table, form, request, per_second)
+    }
+}
+
+impl Planner<'_> {
+    pub(crate) fn place_for_rate(
+        &mut self,
+        table: &CostTable,
+        form: Form,
+        request: &Request,
+        per_second: f64,
+    ) -> Result<Plan, Error> {
         let request = Request { objective: Objective::Throughput, ..request.clone() };
-        let most = Self::MOST_ACCELERATORS;
+        let most = Workload::MOST_ACCELERATORS;
         let mut best = None;
         for count in 0..=most {
             let plan = match self.place_as(&table.with_accelerators(count), form, &request) {

@@ -8,7 +8,7 @@ use opsplit_plan::Plan;
 use opsplit_studies::Profile;
 use opsplit_targets::System;
 
-use crate::{Error, Workload};
+use crate::{Error, Planner, Workload};
 
 /// A system, and what is asked of the planner on it.
 #[derive(Clone, Debug)]
@@ -33,7 +33,11 @@ impl Scenario {
     }
 
     pub fn price(&self, workload: &Workload) -> Result<CostTable, Error> {
-        let mut table = workload.price(&self.system)?;
+        self.adjust(workload, workload.price(&self.system)?)
+    }
+
+    /// Gives the system's own table the profile's times and the accelerators.
+    pub(crate) fn adjust(&self, workload: &Workload, mut table: CostTable) -> Result<CostTable, Error> {
         if let Some(profile) = &self.profile
             && profile.apply(workload.model(), workload.analysis(), &mut table) == 0
         {
@@ -47,9 +51,6 @@ impl Scenario {
 
     /// Plans on a table from [`Self::price`], which may have been changed since.
     pub fn place(&self, workload: &Workload, table: &CostTable) -> Result<Plan, Error> {
-        match self.rate {
-            Some(rate) => workload.place_for_rate(table, self.system.form, &self.request, rate),
-            None => workload.place_as(table, self.system.form, &self.request),
-        }
+        Planner::new(workload).place(self, table)
     }
 }

@@ -10,7 +10,7 @@ use opsplit_plan::{Input, Inspection, ModelSummary, Plan, Sizes};
 use opsplit_targets::{Form, System};
 
 use crate::fingerprint::fingerprint;
-use crate::{Error, deployment, inspect};
+use crate::{Error, Planner, inspect};
 
 #[derive(Clone)]
 pub struct Workload {
@@ -106,10 +106,7 @@ impl Workload {
 
     /// [`Self::place`] or [`Self::place_split`].
     pub fn place_as(&self, table: &CostTable, form: Form, request: &Request) -> Result<Plan, Error> {
-        match form {
-            Form::Single => self.place(table, request),
-            Form::Split => self.place_split(table, request),
-        }
+        Planner::new(self).place_as(table, form, request)
     }
 
     /// Asks the system's plugins about every op.
@@ -119,8 +116,11 @@ impl Workload {
 
     /// Plans on a table from [`Self::price`], which may have been changed since.
     pub fn place(&self, table: &CostTable, request: &Request) -> Result<Plan, Error> {
-        let plan = opsplit_partition::plan(&self.model, &self.analysis, table, self.summary(), request)
-            .map_err(|cause| Error::Placement { model: self.summary.name.clone(), cause })?;
-        Ok(Plan { deployment: Some(deployment::of_one_model(table)), ..plan })
+        self.place_as(table, Form::Single, request)
+    }
+
+    /// [`Self::place`] for a system that runs one file per partition.
+    pub fn place_split(&self, table: &CostTable, request: &Request) -> Result<Plan, Error> {
+        self.place_as(table, Form::Split, request)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use opsplit_graph::{EntityRef, Fact, InstanceId, OpId, PrimaryMap};
+use opsplit_graph::{EntityRef, InstanceId, OpId, PrimaryMap};
 use opsplit_rewrites::Rewrite;
 use smol_str::SmolStr;
 
@@ -80,8 +80,8 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn copy(&self, tensor: &Fact) -> Time {
-        self.latency + Time((tensor.bytes() as f64 * self.ps_per_byte).round() as i64)
+    pub fn copy(&self, bytes: u64) -> Time {
+        self.latency + Time((bytes as f64 * self.ps_per_byte).round() as i64)
     }
 }
 

@@ -53,7 +53,8 @@ impl Offers {
         for (id, instance) in rewritable(model, analysis) {
             let is_folded = &folded.ops[id.index()];
             let is_concerned = |op: &OpView| {
-                !is_folded[op.id.index()] && driver.rewrites().any(|rewrite| rewrite.concerns(op.dialect(), op.op()))
+                !is_folded[op.id.index()]
+                    && driver.rewrites().any(|rewrite| rewrite.concerns(op.dialect(), op.op()))
             };
             let sites = LazyCell::new(|| Sites::inferred(model, analysis, instance));
             let candidate = |op: OpView| {
@@ -61,7 +62,13 @@ impl Offers {
                 let trials = sites.isolate(op.id).map(|alone| {
                     *known.entry(alone.key(instance, is_weight)).or_insert_with(|| {
                         let trial = |(rewrites, fragment): (_, Fragment)| {
-                            Trial::new(rewrites, fragment.model(instance, is_weight), &folded.folding, driver, rules)
+                            Trial::new(
+                                rewrites,
+                                fragment.model(instance, is_weight),
+                                &folded.folding,
+                                driver,
+                                rules,
+                            )
                         };
                         offers.trials.push(sequences(driver, alone).into_iter().filter_map(trial).collect());
                         offers.trials.len() - 1
@@ -89,7 +96,8 @@ impl Offers {
         let refused = self.candidates.iter().flat_map(|(id, ops)| {
             ops.iter().filter(|candidate| instances[*id].op(candidate.op, device).is_err())
         });
-        let weights = refused.map(|candidate| candidate.weight_bytes).fold(model_weight_bytes, u64::saturating_add);
+        let weights =
+            refused.map(|candidate| candidate.weight_bytes).fold(model_weight_bytes, u64::saturating_add);
         let cheapest = self.trials.iter().map(|trials| {
             let priced = trials.iter().filter_map(|trial| Some((trial, trial.estimate(driver, weights)?)));
             priced.min_by_key(|(_, estimate)| estimate.time)
@@ -101,8 +109,14 @@ impl Offers {
             let savings = savings(costs, device);
             for &Candidate { op, trials, .. } in candidates {
                 let Some((trial, estimate)) = trials.and_then(|trials| cheapest[trials]) else { continue };
-                if costs.op(op, device).as_ref().ok().is_none_or(|own| estimate.time < own.time - savings[op]) {
-                    costs.alternatives.push(Alternative { op, device, rewrites: trial.rewrites.clone(), estimate });
+                if costs.op(op, device).as_ref().ok().is_none_or(|own| estimate.time < own.time - savings[op])
+                {
+                    costs.alternatives.push(Alternative {
+                        op,
+                        device,
+                        rewrites: trial.rewrites.clone(),
+                        estimate,
+                    });
                 }
             }
         }
@@ -111,12 +125,19 @@ impl Offers {
 
 impl Trial {
     /// `None` if the runtime refuses one of the fragment's ops.
-    fn new(rewrites: Vec<Rewrite>, model: Model, host: &Folding, driver: &Driver, rules: &Rules) -> Option<Self> {
+    fn new(
+        rewrites: Vec<Rewrite>,
+        model: Model,
+        host: &Folding,
+        driver: &Driver,
+        rules: &Rules,
+    ) -> Option<Self> {
         let analysis = infer(&model, &Bindings::default()).ok()?;
         let instance = &analysis.instances[analysis.main];
         let folded = host.folded(&model, instance);
         let running = instance.views(&model).filter(|op| !folded[op.id.index()]);
-        let running = running.map(|op| driver.admits(rules, op).ok().map(|()| (op.id, driver.work(op, &folded))));
+        let running =
+            running.map(|op| driver.admits(rules, op).ok().map(|()| (op.id, driver.work(op, &folded))));
         Some(Self { running: running.collect::<Option<_>>()?, rewrites, model, analysis })
     }
 
@@ -140,7 +161,9 @@ fn sequences(driver: &Driver, alone: Fragment) -> Vec<(Vec<Rewrite>, Fragment)> 
     while let Some((applied, fragment)) = found.get(next) {
         let unused = driver.rewrites().filter(|rewrite| !applied.contains(rewrite));
         let longer: Vec<_> = unused
-            .filter_map(|rewrite| fragment.rewritten(rewrite).map(|done| ([&applied[..], &[rewrite]].concat(), done)))
+            .filter_map(|rewrite| {
+                fragment.rewritten(rewrite).map(|done| ([&applied[..], &[rewrite]].concat(), done))
+            })
             .collect();
         found.extend(longer);
         next += 1;

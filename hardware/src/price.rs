@@ -85,9 +85,14 @@ impl<'a> Pricer<'a> {
         self.tabulate(system, None)
     }
 
-    fn tabulate(&mut self, system: &System, mut items: Option<&mut Vec<Itemised>>) -> Result<CostTable, Error> {
+    fn tabulate(
+        &mut self,
+        system: &System,
+        mut items: Option<&mut Vec<Itemised>>,
+    ) -> Result<CostTable, Error> {
         let Self { model, analysis, ref plugins, ref mut surveys, .. } = *self;
-        let drivers = system.devices_host_first().map(|(name, _)| Driver::new(system, name, model.dialect, plugins));
+        let drivers =
+            system.devices_host_first().map(|(name, _)| Driver::new(system, name, model.dialect, plugins));
         let drivers = drivers.collect::<Result<Vec<_>, _>>()?;
         let folding = drivers.iter().map(Driver::folding).collect::<Result<Vec<_>, _>>()?.swap_remove(0);
         if self.folded.take_if(|folded| folded.folding != folding).is_some() {
@@ -108,7 +113,8 @@ impl<'a> Pricer<'a> {
             for (id, costs) in &mut instances {
                 add_device(folded, survey, driver, id, costs, items.as_deref_mut());
             }
-            let mut batch = Batch { model, analysis, driver, device, works: &survey.works, costs: &mut instances };
+            let mut batch =
+                Batch { model, analysis, driver, device, works: &survey.works, costs: &mut instances };
             let revised = driver.plugin.revise(&mut batch);
             revised.map_err(|message| system.error_at(&["devices", driver.name, "plugin"], &message))?;
             caches.extend(driver.plugin.parameter_cache(&batch));

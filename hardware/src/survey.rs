@@ -79,7 +79,9 @@ impl Survey {
         let &Folded { model, analysis, .. } = folded;
         let (mut works, mut declined, mut kernels) = (Vec::new(), Vec::new(), Vec::new());
         let mut model_weight_bytes = 0_u64;
-        for (((id, instance), is_folded), flow) in analysis.instances.iter().zip(&folded.ops).zip(&folded.flows) {
+        for (((id, instance), is_folded), flow) in
+            analysis.instances.iter().zip(&folded.ops).zip(&folded.flows)
+        {
             let mut answers = for_each_op(is_folded.len(), |op| {
                 let op = instance.view(model, op);
                 driver.admits(&rules, op).map(|()| driver.work(op, is_folded))
@@ -93,7 +95,8 @@ impl Survey {
                     model_weight_bytes = model_weight_bytes.saturating_add(work.weight_bytes);
                 }
             }
-            let accepted = fusion::Accepted { model, instance, flow, folded: is_folded, driver, works: &answers };
+            let accepted =
+                fusion::Accepted { model, instance, flow, folded: is_folded, driver, works: &answers };
             kernels.push(fusion::find(&fusions, &accepted));
             works.push(answers);
         }

@@ -2,23 +2,25 @@
 
 use opsplit_costs::{CostTable, Refusal, Time};
 use opsplit_graph::{Analysis, EntityRef, FuncId, InstanceId, Model, Op, OpId, OpView, Runs, SecondaryMap};
+use opsplit_solver::Prepared;
 
-use crate::lower::Lowered;
 use crate::pins::Pins;
-use crate::scope::{Scope, bodies, scopes};
-use crate::{Error, HOST, Request};
+use crate::scope::{Scope, bodies};
+use crate::skeleton::Skeleton;
+use crate::wiring::Wiring;
+use crate::{Error, HOST, lower};
 
 pub(crate) struct Context<'a> {
+    skeleton: &'a Skeleton<'a>,
     pub model: &'a Model,
     pub analysis: &'a Analysis,
+    pub scopes: &'a [Scope],
+    pub wirings: &'a [Wiring],
+    pub scope_of: &'a SecondaryMap<FuncId, Option<usize>>,
     pub table: &'a CostTable,
-    pub pins: Pins,
-    /// Callees before their callers.
-    pub scopes: Vec<Scope>,
-    /// One for each scope.
-    pub lowered: Vec<Lowered>,
-    /// The position in `scopes` of each function that runs.
-    pub scope_of: SecondaryMap<FuncId, Option<usize>>,
+    pub pins: &'a Pins,
+    /// By scope, then by instance.
+    pub problems: Vec<Vec<Prepared>>,
     /// By device: one execution of a body that runs wholly there, or an op in it that the device refuses.
     whole: SecondaryMap<InstanceId, Vec<Result<Time, Refused<'a>>>>,
     /// By device: an op that is pinned there, in the function or in one that it runs.
@@ -86,34 +88,36 @@ pub(crate) fn in_bodies<T: Ord + std::iter::Sum + std::ops::Mul<u64, Output = T>
 }
 
 impl<'a> Context<'a> {
-    pub fn new(
-        model: &'a Model,
-        analysis: &'a Analysis,
-        table: &'a CostTable,
-        request: &Request,
-    ) -> Result<Self, Error> {
-        let entry = analysis.instances[analysis.main].function;
+    /// The skeleton must fit the table.
+    pub fn new(skeleton: &'a Skeleton<'a>, pins: &'a Pins, table: &'a CostTable) -> Self {
+        let Skeleton { model, analysis, scopes, wirings, scope_of, .. } = skeleton;
         let mut context = Self {
+            skeleton,
             model,
             analysis,
+            scopes,
+            wirings,
+            scope_of,
             table,
-            pins: Pins::resolve(model, entry, table, request)?,
-            scopes: scopes(analysis, table)?,
-            lowered: Vec::new(),
-            scope_of: SecondaryMap::new(),
+            pins,
+            problems: Vec::new(),
             whole: SecondaryMap::new(),
             pinned_inside: SecondaryMap::new(),
             held_by: SecondaryMap::new(),
         };
-        for index in 0..context.scopes.len() - 1 {
-            context.summarise_body(index);
-        }
-        for index in (0..context.scopes.len()).rev() {
-            context.scope_of[context.scopes[index].function] = Some(index);
-            context.hold_bodies(index);
-        }
-        context.lowered = context.scopes.iter().map(|scope| Lowered::new(&context, scope)).collect();
-        Ok(context)
+        (0..scopes.len() - 1).for_each(|index| context.summarise_body(index));
+        (0..scopes.len()).rev().for_each(|index| context.hold_bodies(index));
+        context.problems = scopes
+            .iter()
+            .zip(wirings)
+            .map(|(scope, wiring)| lower::problems(&context, scope, wiring))
+            .collect();
+        context
+    }
+
+    /// The same model and pins, at other times on the same devices.
+    pub fn repriced<'b>(&'b self, table: &'b CostTable) -> Context<'b> {
+        Context::new(self.skeleton, self.pins, table)
     }
 
     pub fn main(&self) -> &Scope {
@@ -234,7 +238,7 @@ impl<'a> Context<'a> {
     fn hold_bodies(&mut self, index: usize) {
         let scope = &self.scopes[index];
         let mut held = Vec::new();
-        for &op in &scope.units {
+        for op in self.wirings[index].callers.iter().map(|&unit| scope.units[unit]) {
             let at = OpRef { function: scope.function, op };
             let holder = match self.pins.get(at) {
                 Some(pin) => (pin.device == HOST).then_some(at),

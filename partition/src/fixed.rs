@@ -1,7 +1,7 @@
 //! Placements that the user dictates.
 
 use opsplit_graph::{EntityRef, FuncId, SecondaryMap};
-use opsplit_solver::{Conflict, Partition, Problem};
+use opsplit_solver::{Conflict, Partition, Prepared, Problem};
 use petgraph::unionfind::UnionFind;
 
 use crate::context::Context;
@@ -38,7 +38,7 @@ pub(crate) fn placement(context: &Context, names: &[String]) -> Result<Layout, E
 /// Groups one wished-for device per unit. A unit that cannot have its wish falls back as in a runtime: to the
 /// host, unless it is pinned. Units that must share a device fall back together.
 pub(crate) fn settle(
-    problem: &Problem,
+    problem: &Prepared,
     mut devices: Vec<usize>,
 ) -> Result<Vec<Partition>, opsplit_solver::Error> {
     let infeasible = opsplit_solver::Error::Infeasible;
@@ -57,11 +57,14 @@ pub(crate) fn settle(
             units.iter().for_each(|&unit| devices[unit] = device);
         }
     }
-    Ok(opsplit_solver::group(problem, &devices))
+    Ok(problem.group(&devices))
 }
 
 /// The disjoint sets of units that must share a device, each with the first group that is part of it.
 fn merged_groups(problem: &Problem) -> Vec<(usize, Vec<usize>)> {
+    if problem.together.is_empty() {
+        return Vec::new();
+    }
     let mut sets = UnionFind::new(problem.units.len());
     for pair in problem.together.iter().flat_map(|group| group.windows(2)) {
         sets.union(pair[0], pair[1]);

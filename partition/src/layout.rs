@@ -5,7 +5,7 @@ use std::ops::Mul;
 
 use opsplit_costs::Time;
 use opsplit_graph::{InstanceId, SecondaryMap};
-use opsplit_solver::{Bill, Conflict, Partition, Problem};
+use opsplit_solver::{Bill, Conflict, Partition, Prepared, Problem};
 
 use crate::context::{Context, OpRef, in_bodies};
 use crate::scope::{Scope, bodies};
@@ -62,7 +62,7 @@ impl Layout {
     /// Has `place` partition each scope, given by its position, once the bodies that it runs are priced.
     pub fn new(
         context: &Context,
-        mut place: impl FnMut(usize, &Problem) -> Result<Vec<Partition>, opsplit_solver::Error>,
+        mut place: impl FnMut(usize, &Prepared) -> Result<Vec<Partition>, opsplit_solver::Error>,
     ) -> Result<Self, Error> {
         Self::try_new(context, |index, problem, so_far| {
             place(index, problem)
@@ -79,7 +79,7 @@ impl Layout {
 
     fn try_new(
         context: &Context,
-        mut place: impl FnMut(usize, &Problem, &Self) -> Result<Vec<Partition>, Error>,
+        mut place: impl FnMut(usize, &Prepared, &Self) -> Result<Vec<Partition>, Error>,
     ) -> Result<Self, Error> {
         let mut layout = Self {
             placed: Vec::new(),
@@ -90,11 +90,11 @@ impl Layout {
         };
         for (index, scope) in context.scopes.iter().enumerate() {
             let body_time = |body| layout.prices[body].map(|price: Price| price.total);
-            let problems = context.lowered[index].with_bodies(context, scope, body_time);
+            let problems = lower::with_bodies(context, index, body_time);
             let shared = lower::shared(scope, &problems);
             let placed = match place(index, &shared, &layout) {
                 Ok(partitions) => {
-                    let bills = problems.iter().map(|problem| opsplit_solver::price(problem, &partitions));
+                    let bills = problems.iter().map(|problem| problem.price(&partitions));
                     let bills = bills.collect::<Result<Vec<_>, _>>()?;
                     Ok(layout.record(context, index, partitions, bills))
                 }
@@ -108,6 +108,11 @@ impl Layout {
         let within_limits = (layout.run_by_host(context).flat_map(|(_, placed)| &placed.bills))
             .all(|bill| bill.exceeded.is_empty());
         Ok(Self { within_limits, ..layout })
+    }
+
+    /// The entry graph's placement.
+    pub fn entry(&self) -> &Placed {
+        self.placed.last().and_then(|placed| placed.as_ref().ok()).expect("no layout is made without one")
     }
 
     /// The scopes that the host runs, the entry point first, with their positions.
@@ -137,7 +142,7 @@ impl Layout {
         }
         let devices: Vec<usize> = steps.iter().map(|&step| partitions[step].device).collect();
         for (&(instance, _), bill) in scope.instances.iter().zip(&bills) {
-            let on_host = context.lowered[index].callers.iter().filter(|&&unit| devices[unit] == HOST);
+            let on_host = context.wirings[index].callers.iter().filter(|&&unit| devices[unit] == HOST);
             let inside: Price = on_host
                 .filter_map(|&unit| self.bodies_on_host(context.runs(instance, scope.units[unit])))
                 .sum();
@@ -152,7 +157,7 @@ impl Layout {
         self.host_runs[context.analysis.main] = 1;
         for (index, scope) in context.scopes.iter().enumerate().rev() {
             let Ok(placed) = &self.placed[index] else { continue };
-            for &unit in context.lowered[index].callers.iter().filter(|&&unit| placed.devices[unit] == HOST) {
+            for &unit in context.wirings[index].callers.iter().filter(|&&unit| placed.devices[unit] == HOST) {
                 for &(instance, _) in &scope.instances {
                     for body in bodies(context.runs(instance, scope.units[unit])) {
                         let runs = self.host_runs[instance].saturating_mul(body.times);

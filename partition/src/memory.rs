@@ -15,14 +15,13 @@ use crate::layout::Layout;
 pub(crate) struct Sizes(Vec<Memory>);
 
 impl Sizes {
-    /// They hold for every context of this model, whatever its prices.
+    /// They hold for every context of this skeleton, once they have its [`Self::set_rooms`].
     pub fn new(context: &Context) -> Self {
-        let rooms = rooms(context.table);
         let (mut scopes, mut bodies) = (Vec::new(), Vec::<Usage>::new());
         for (index, scope) in context.scopes.iter().enumerate() {
             let mut memory = own(context, index);
             let mut weight_of = FxHashMap::default();
-            for &unit in &context.lowered[index].callers {
+            for &unit in &context.wirings[index].callers {
                 let callees =
                     context.callees(scope, scope.units[unit]).filter_map(|callee| context.scope_of[callee]);
                 let mut scratch = 0;
@@ -38,12 +37,17 @@ impl Sizes {
             }
             if index + 1 < context.scopes.len() {
                 let whole = [Partition { device: HOST, units: (0..scope.units.len() as u32).collect() }];
-                memory.rooms = vec![Room::default(); rooms.len()];
+                memory.rooms = vec![Room::default(); context.devices().len()];
                 bodies.push(scope_usage(context, index, &memory, Objective::Latency, &whole)[HOST]);
             }
-            scopes.push(Memory { rooms: rooms.clone(), ..memory });
+            scopes.push(memory);
         }
         Self(scopes)
+    }
+
+    pub fn set_rooms(&mut self, table: &CostTable) {
+        let rooms = rooms(table);
+        self.0.iter_mut().for_each(|memory| memory.rooms.clone_from(&rooms));
     }
 
     pub fn main(&self) -> &Memory {
@@ -96,23 +100,23 @@ fn scope_usage(
     objective: Objective,
     partitions: &[Partition],
 ) -> Vec<Usage> {
-    usage(&Job { problem: context.lowered[index].wiring(), memory, waits: None }, objective, partitions)
+    usage(&Job { problem: &context.problems[index][0], memory, waits: None }, objective, partitions)
 }
 
 /// A scope's tensors and weights, each at its largest. What a body captures is counted in the graph around it.
 fn own(context: &Context, index: usize) -> Memory {
-    let (scope, lowered) = (&context.scopes[index], &context.lowered[index]);
+    let (scope, wiring) = (&context.scopes[index], &context.wirings[index]);
     let function = &context.model.functions[scope.function];
     let bytes = |value: ValueId| {
         let instances = scope.instances.iter().map(|&(instance, _)| &context.analysis.instances[instance]);
         instances.map(|instance| instance.facts[value].bytes()).max().unwrap_or(0)
     };
     let mut memory = Memory {
-        tensor_bytes: lowered.values.iter().map(|&value| bytes(value)).collect(),
+        tensor_bytes: wiring.values.iter().map(|&value| bytes(value)).collect(),
         ..Memory::default()
     };
     let mut is_counted = SecondaryMap::<ValueId, bool>::with_capacity(function.values.len());
-    lowered.values.iter().chain(&function.captures).for_each(|&value| is_counted[value] = true);
+    wiring.values.iter().chain(&function.captures).for_each(|&value| is_counted[value] = true);
     let mut weight_of = SecondaryMap::<ValueId, Option<u32>>::new();
     for (unit, &op) in (0..).zip(&scope.units) {
         for value in function.ops[op].reads().filter(|&value| !is_counted[value]) {

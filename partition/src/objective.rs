@@ -7,13 +7,13 @@ use std::borrow::Cow;
 use opsplit_costs::{Layer, Time};
 use opsplit_plan::Objective;
 use opsplit_schedule::{Job, lower_bound, optimise};
-use opsplit_solver::{Problem, price};
+use opsplit_solver::Prepared;
 
 use crate::context::Context;
 use crate::layout::Layout;
 use crate::memory::Sizes;
 use crate::optimal::Best;
-use crate::{Error, HOST, Request, fixed, whole};
+use crate::{Error, HOST, Request, fixed, lower, whole};
 
 pub(crate) struct Search<'a> {
     pub context: &'a Context<'a>,
@@ -30,11 +30,12 @@ pub(crate) fn has_bodies_off_host(context: &Context, layout: &Layout) -> bool {
 }
 
 /// The entry graph's problem, with its bodies as a layout has them.
-pub(crate) fn entry_problem<'a>(context: &'a Context, layout: &Layout) -> Cow<'a, Problem> {
-    let lowered = &context.lowered[context.scopes.len() - 1];
-    lowered
-        .with_bodies(context, context.main(), |body| layout.prices[body].map(|price| price.total))
-        .swap_remove(0)
+pub(crate) fn entry_problem<'a>(context: &'a Context, layout: &Layout) -> Cow<'a, Prepared> {
+    let body_time = |body| layout.prices[body].map(|price| price.total);
+    match lower::with_bodies(context, context.scopes.len() - 1, body_time) {
+        Cow::Borrowed(problems) => Cow::Borrowed(&problems[0]),
+        Cow::Owned(mut problems) => Cow::Owned(problems.swap_remove(0)),
+    }
 }
 
 impl Search<'_> {
@@ -86,7 +87,7 @@ impl Search<'_> {
         let starts =
             self.known.iter().chain([&serial]).filter_map(|layout| layout.placed[entry].as_ref().ok());
         let starts =
-            starts.map(|placed| placed.partitions.clone()).filter(|start| price(&problem, start).is_ok());
+            starts.map(|placed| placed.partitions.clone()).filter(|start| problem.price(start).is_ok());
 
         let waits = |placement: &[usize]| self.waits(placement);
         let job = Job {
@@ -99,7 +100,7 @@ impl Search<'_> {
         if let Ok(placed) = &mut layout.placed[entry] {
             placed.partitions = outcome.partitions;
         }
-        let layout = whole::priced(context, self.request, layout.repeated(context)?)?;
+        let layout = whole::priced(context, layout.repeated(context)?)?;
 
         // The search does not see a body that is pinned off the host.
         let objective = if has_bodies_off_host(context, &layout) { Objective::Latency } else { objective };

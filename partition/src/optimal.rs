@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use opsplit_costs::Time;
 use opsplit_graph::{InstanceId, SecondaryMap};
-use opsplit_solver::{Options, Problem, Solution};
+use opsplit_solver::{Partition, Prepared, Problem, Solution};
 
-use crate::Error;
 use crate::context::Context;
 use crate::layout::Layout;
 use crate::scope::bodies;
+use crate::{Error, lower};
 
 pub(crate) struct Best {
     pub layout: Layout,
@@ -29,8 +29,8 @@ pub(crate) fn search(context: &Context, known: &[&Layout], limits: Limits) -> Re
     let mut bounds = vec![None; context.scopes.len()];
     let found = Layout::new(context, |index, problem| {
         let starts = known.iter().filter_map(|layout| layout.placed[index].as_ref().ok());
-        let options = Options { starts: starts.map(|placed| placed.partitions.clone()).collect() };
-        let solution = solve(problem, &options, limits)?;
+        let starts = Vec::from_iter(starts.map(|placed| placed.partitions.as_slice()));
+        let solution = solve(problem, &starts, limits)?;
         bounds[index] = Some(Time(solution.lower_bound));
         Ok(solution.partitions)
     })?;
@@ -43,13 +43,19 @@ pub(crate) fn search(context: &Context, known: &[&Layout], limits: Limits) -> Re
 }
 
 /// Solves, and has the checker verify the plan and its bound.
-fn solve(problem: &Problem, options: &Options, limits: Limits) -> Result<Solution, opsplit_solver::Error> {
+fn solve(
+    problem: &Prepared,
+    starts: &[&[Partition]],
+    limits: Limits,
+) -> Result<Solution, opsplit_solver::Error> {
     let mut problem = Cow::Borrowed(problem);
     if limits == Limits::Ignored {
-        problem.to_mut().devices.iter_mut().for_each(|device| device.max_partitions = None);
+        let mut unlimited = Problem::clone(&problem);
+        unlimited.devices.iter_mut().for_each(|device| device.max_partitions = None);
+        problem = Cow::Owned(unlimited.into());
     }
-    let solution = opsplit_solver::solve(&problem, options)?;
-    let checked = opsplit_solver::check(&problem, &solution);
+    let solution = problem.solve(starts)?;
+    let checked = problem.check(&solution);
     checked.map_err(|error| opsplit_solver::Error::Malformed(error.to_string()))?;
     Ok(solution)
 }
@@ -59,10 +65,10 @@ fn solve(problem: &Problem, options: &Options, limits: Limits) -> Result<Solutio
 fn bound(context: &Context, found: &Layout, searched: &[Option<Time>], limits: Limits) -> Time {
     let mut floors = SecondaryMap::<InstanceId, Option<Time>>::new();
     for (index, scope) in context.scopes.iter().enumerate() {
-        let lowered = &context.lowered[index];
+        let wiring = &context.wirings[index];
         if let (&[(only, _)], Some(bound)) = (scope.instances.as_slice(), searched[index]) {
             let mut inside =
-                lowered.callers.iter().flat_map(|&unit| bodies(context.runs(only, scope.units[unit])));
+                wiring.callers.iter().flat_map(|&unit| bodies(context.runs(only, scope.units[unit])));
             if inside
                 .all(|body| floors[body.instance] == found.prices[body.instance].map(|price| price.total))
             {
@@ -70,9 +76,9 @@ fn bound(context: &Context, found: &Layout, searched: &[Option<Time>], limits: L
                 continue;
             }
         }
-        let problems = lowered.with_bodies(context, scope, |body| floors[body]);
-        for (&(instance, _), problem) in scope.instances.iter().zip(problems) {
-            floors[instance] = match solve(&problem, &Options::default(), limits) {
+        let problems = lower::with_bodies(context, index, |body| floors[body]);
+        for (&(instance, _), problem) in scope.instances.iter().zip(problems.iter()) {
+            floors[instance] = match solve(problem, &[], limits) {
                 Ok(solution) => Some(Time(solution.lower_bound)),
                 Err(opsplit_solver::Error::Infeasible(_)) => None,
                 Err(_) => Some(Time::ZERO),

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::layout::Layout;
 use crate::optimal::{self, Best, Limits};
 use crate::scope::bodies;
-use crate::{Error, HOST, Request};
+use crate::{Error, HOST};
 
 /// The rounds of bisection, and the share of a wait below which a toll is taken to change nothing.
 const ROUNDS: usize = 9;
@@ -24,9 +24,9 @@ pub(crate) fn table(context: &Context, layout: &Layout) -> Option<CostTable> {
 }
 
 /// The same placement at its whole price. `context` holds the floors.
-pub(crate) fn priced(context: &Context, request: &Request, layout: Layout) -> Result<Layout, Error> {
+pub(crate) fn priced(context: &Context, layout: Layout) -> Result<Layout, Error> {
     match table(context, &layout) {
-        Some(table) => layout.repeated(&Context::new(context.model, context.analysis, &table, request)?),
+        Some(table) => layout.repeated(&context.repriced(&table)),
         None => Ok(layout),
     }
 }
@@ -36,12 +36,7 @@ pub(crate) fn priced(context: &Context, request: &Request, layout: Layout) -> Re
 /// If the best plan on the floors has to wait for weights, the search is repeated with a toll on every op: a
 /// share of its wait with nothing cached. The share is bisected towards the plan that just fills the caches.
 /// Each round also gives a bound, less that share of all that the caches could save.
-pub(crate) fn search(
-    context: &Context,
-    request: &Request,
-    known: &[&Layout],
-    limits: Limits,
-) -> Result<Best, Error> {
+pub(crate) fn search(context: &Context, known: &[&Layout], limits: Limits) -> Result<Best, Error> {
     let on_floors = optimal::search(context, known, limits)?;
     if on_floors.was_known || table(context, &on_floors.layout).is_none() {
         return Ok(on_floors);
@@ -52,14 +47,14 @@ pub(crate) fn search(
     let most_saved = caches.iter().map(ParameterCache::most_saved).sum::<Time>() * runs.max().unwrap_or(1);
 
     let first_come = first_come(context, &on_floors.layout);
-    let mut best = Best { layout: priced(context, request, on_floors.layout)?, ..on_floors };
+    let mut best = Best { layout: priced(context, on_floors.layout)?, ..on_floors };
     // Keeps the plan if it is better, and gives the bound with the tolls in it and whether the plan waits.
     let mut try_with = |tolls: &[Wait]| {
         let tolled = context.table.with_waits(tolls);
-        let tolled = Context::new(context.model, context.analysis, &tolled, request)?;
+        let tolled = context.repriced(&tolled);
         let found = optimal::search(&tolled, &[], limits)?;
         let layout = found.layout.repeated(context)?;
-        let (floor, layout) = (layout.total, priced(context, request, layout)?);
+        let (floor, layout) = (layout.total, priced(context, layout)?);
         let waits = layout.total > floor;
         if layout.total < best.layout.total {
             best.layout = layout;

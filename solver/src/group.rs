@@ -32,25 +32,37 @@ impl Plan {
     }
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct Dependencies {
+    successors: Lists,
+    needs: Vec<u32>,
+}
+
+impl Dependencies {
+    pub fn of(problem: &Problem) -> Self {
+        let mut needs = vec![0; problem.units.len()];
+        problem.dependencies().for_each(|(_, later)| needs[later as usize] += 1);
+        Self { successors: Lists::new(needs.len(), problem.dependencies()), needs }
+    }
+}
+
 pub(crate) struct Grouper<'a> {
     problem: &'a Problem,
-    pub successors: Lists,
+    pub successors: &'a Lists,
     /// How many dependencies each unit has.
-    pub needs: Vec<u32>,
+    pub needs: &'a [u32],
 }
 
 impl<'a> Grouper<'a> {
-    pub fn new(problem: &'a Problem) -> Self {
-        let mut needs = vec![0; problem.units.len()];
-        problem.dependencies().for_each(|(_, later)| needs[later as usize] += 1);
-        Self { problem, successors: Lists::new(needs.len(), problem.dependencies()), needs }
+    pub fn new(problem: &'a Problem, Dependencies { successors, needs }: &'a Dependencies) -> Self {
+        Self { problem, successors, needs }
     }
 
     /// The best of the groupings that start on each device and then follow the lowest ready unit.
     /// With two devices nothing else is free to choose, so this is the best there is.
     pub fn greedy(&self, placement: &[usize]) -> Plan {
         let mut firsts = vec![false; self.problem.devices.len()];
-        for (&device, &needs) in placement.iter().zip(&self.needs) {
+        for (&device, &needs) in placement.iter().zip(self.needs) {
             firsts[device] |= needs == 0;
         }
         let plans = (0..firsts.len()).filter(|&first| firsts[first]).map(|first| {
@@ -75,7 +87,7 @@ impl<'a> Grouper<'a> {
     /// If the ranks are the partition numbers of a valid plan, the result is no worse than that plan.
     pub fn follow(&self, placement: &[usize], rank: impl Fn(usize) -> u32) -> Plan {
         let devices = self.problem.devices.len();
-        let mut waiting = self.needs.clone();
+        let mut waiting = self.needs.to_vec();
         let mut ready = vec![Vec::new(); devices];
         let mut lowest = vec![u32::MAX; devices];
         for unit in (0..placement.len()).filter(|&unit| waiting[unit] == 0) {

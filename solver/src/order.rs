@@ -9,7 +9,7 @@ use crate::lists::Lists;
 pub(crate) fn narrow_order(grouper: &Grouper) -> Vec<u32> {
     let given: Vec<u32> = (0..grouper.needs.len() as u32).collect();
     let orders = [depth_first(grouper), given];
-    orders.into_iter().min_by_key(|order| breadth(&grouper.successors, order)).unwrap_or_default()
+    orders.into_iter().min_by_key(|order| breadth(grouper.successors, order)).unwrap_or_default()
 }
 
 /// The sum, over the steps, of the squared number of units that still have a successor to come.
@@ -31,7 +31,7 @@ fn breadth(successors: &Lists, order: &[u32]) -> u128 {
 
 /// Works back from each sink, deepest input first, so that side chains come just before their use.
 fn depth_first(grouper: &Grouper) -> Vec<u32> {
-    let (successors, units) = (&grouper.successors, grouper.needs.len());
+    let (successors, units) = (grouper.successors, grouper.needs.len());
     let mut depth = vec![0u32; units];
     for unit in 0..units {
         successors.of(unit).for_each(|next| depth[next] = depth[next].max(depth[unit] + 1));
@@ -43,7 +43,7 @@ fn depth_first(grouper: &Grouper) -> Vec<u32> {
     let mut walk = Walk {
         successors,
         predecessors: &predecessors,
-        waiting: grouper.needs.clone(),
+        waiting: grouper.needs.to_vec(),
         unserved: (0..units).map(|unit| successors[unit].len() as u32).collect(),
         done: vec![false; units],
         order: Vec::with_capacity(units),

@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
+use crate::check::price_valid;
 use crate::domains::Domains;
-use crate::group::{Grouper, Plan};
+use crate::group::{Dependencies, Grouper, Plan};
 use crate::net::Net;
 use crate::search::Search;
 use crate::validate::validate;
-use crate::{Certificate, Conflict, Error, Partition, Problem, price};
+use crate::{Certificate, Conflict, Error, Partition, Problem};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -39,15 +40,23 @@ pub enum Stop {
 /// Finds a cheap plan and a lower bound.
 pub fn solve(problem: &Problem, options: &Options) -> Result<Solution, Error> {
     validate(problem)?;
+    let starts = Vec::from_iter(options.starts.iter().map(Vec::as_slice));
+    solve_valid(problem, &Grouper::new(problem, &Dependencies::of(problem)), &starts)
+}
+
+pub(crate) fn solve_valid(
+    problem: &Problem,
+    grouper: &Grouper,
+    starts: &[&[Partition]],
+) -> Result<Solution, Error> {
     let domains = Domains::new(problem).map_err(Error::Infeasible)?;
-    let grouper = Grouper::new(problem);
-    let net = Net::new(problem, &grouper, &domains);
-    let mut search = Search::new(&net, &grouper, &domains);
+    let net = Net::new(problem, grouper, &domains);
+    let mut search = Search::new(&net, grouper, &domains);
     if let Some(conflict) = search.conflict() {
         return Err(Error::Infeasible(conflict));
     }
-    for start in &options.starts {
-        if price(problem, start).is_ok_and(|bill| bill.exceeded.is_empty()) {
+    for start in starts {
+        if price_valid(problem, start).is_ok_and(|bill| bill.exceeded.is_empty()) {
             search.offer(grouper.regroup(start));
         }
     }
@@ -57,7 +66,7 @@ pub fn solve(problem: &Problem, options: &Options) -> Result<Solution, Error> {
         for device in 0..net.devices {
             if !search.is_within(0.0) {
                 let held = domains.with_groups_on(device);
-                search.offer(Search::within(&Net::new(problem, &grouper, &held), &grouper, &held));
+                search.offer(Search::within(&Net::new(problem, grouper, &held), grouper, &held));
             }
         }
     }
@@ -81,20 +90,26 @@ pub fn solve(problem: &Problem, options: &Options) -> Result<Solution, Error> {
 ///
 /// If the problem is malformed, or `placement` does not name a device for each unit.
 pub fn group(problem: &Problem, placement: &[usize]) -> Vec<Partition> {
+    group_with(problem, &Grouper::new(problem, &Dependencies::of(problem)), placement)
+}
+
+pub(crate) fn group_with(problem: &Problem, grouper: &Grouper, placement: &[usize]) -> Vec<Partition> {
     assert_eq!(placement.len(), problem.units.len(), "a placement has one device for each unit");
-    let grouper = Grouper::new(problem);
+    if let Some(&device) = placement.first().filter(|&first| placement.iter().all(|other| other == first)) {
+        return vec![Partition { device, units: (0..placement.len() as u32).collect() }];
+    }
     let mut used = vec![false; problem.devices.len()];
     placement.iter().for_each(|&device| used[device] = true);
     if used.iter().filter(|&&used| used).count() <= 2 {
         return grouper.greedy(placement).partitions();
     }
     let domains = Domains::fixed(problem.devices.len(), placement);
-    let mut net = Net::new(problem, &grouper, &domains);
-    let mut best = Search::within(&net, &grouper, &domains);
+    let mut net = Net::new(problem, grouper, &domains);
+    let mut best = Search::within(&net, grouper, &domains);
     if best.exceeds_limits {
         // The limits cannot hold, so only the cost is left to lower.
         net.limits.clear();
-        best = std::cmp::min_by_key(best, Search::within(&net, &grouper, &domains), Plan::merit);
+        best = std::cmp::min_by_key(best, Search::within(&net, grouper, &domains), Plan::merit);
     }
     best.partitions()
 }

@@ -155,7 +155,7 @@ fn problem(
     let is_float = |inference_type| matches!(inference_type, InferenceType::Float | InferenceType::Hybrid);
     for (index, (tensor, fact)) in problem.tensors.iter_mut().zip(facts).enumerate() {
         let price = |&(from, from_type): &Mode, &(to, to_type): &Mode| {
-            let copy = if from == to { Time::ZERO } else { table.links[from][to].copy(fact) };
+            let copy = if from == to { Time::ZERO } else { table.links[from][to].copy(fact.bytes()) };
             let converts = from_type != to_type && !(is_float(from_type) && is_float(to_type));
             let estimate = |device: usize| {
                 converting.ops[device].get(index)?.as_ref().ok().map(|estimate| estimate.time)

@@ -65,6 +65,8 @@ pub fn request(policy: &str, pins: &[&str]) -> Request {
 pub fn place(workload: &Workload, table: &CostTable, request: &Request) -> Result<Plan, String> {
     let plan = workload.place(table, request).map_err(|error| error.to_string())?;
     assert_coherent(workload.model(), &plan);
+    let totals = opsplit_partition::Placer::new(workload.model(), workload.analysis()).totals(table, request);
+    assert_eq!(totals, Ok(plan.totals()));
     Ok(plan)
 }
 

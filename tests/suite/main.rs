@@ -15,6 +15,7 @@ mod fit;
 mod mlir_models;
 mod parameter_cache;
 mod pins;
+mod planner;
 mod rewrites;
 mod running;
 mod scheduling;

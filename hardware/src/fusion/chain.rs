@@ -70,8 +70,9 @@ impl Chain {
 
 impl Step {
     fn takes(&self, op: OpView, previous: OpId, free: &Free) -> bool {
-        let is_chained_or_constant =
-            |value| op.instance.producer(value) == Some(previous) || is_weight(op, value, free.accepted.folded);
+        let is_chained_or_constant = |value| {
+            op.instance.producer(value) == Some(previous) || is_weight(op, value, free.accepted.folded)
+        };
         self.kinds.contains(op.kind()) && (!self.constant || op.op().reads().all(is_chained_or_constant))
     }
 }

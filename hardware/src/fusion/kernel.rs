@@ -30,7 +30,8 @@ pub(super) struct Group {
 
 impl Group {
     pub fn kernel(&self, accepted: &Accepted) -> Option<Fused> {
-        let (main, work) = self.views(accepted).min_by_key(|&(op, work)| std::cmp::Reverse(rank(op, work)))?;
+        let (main, work) =
+            self.views(accepted).min_by_key(|&(op, work)| std::cmp::Reverse(rank(op, work)))?;
         Some(Fused {
             members: self.members.clone(),
             main: main.id,
@@ -41,7 +42,9 @@ impl Group {
 
     fn views<'a>(&self, accepted: &Accepted<'a>) -> impl Iterator<Item = (OpView<'a>, &'a Work)> {
         let &Accepted { model, instance, works, .. } = accepted;
-        self.members.iter().filter_map(move |&op| Some((instance.view(model, op), works[op.index()].as_ref().ok()?)))
+        self.members
+            .iter()
+            .filter_map(move |&op| Some((instance.view(model, op), works[op.index()].as_ref().ok()?)))
     }
 
     /// All the arithmetic, but each outside value is read once, and only the last results are written.

@@ -1,6 +1,5 @@
 //! Each op's device and share of the time.
 
-use opsplit_costs::Time;
 use opsplit_graph::{FuncId, OpId, SecondaryMap};
 
 use crate::HOST;
@@ -11,33 +10,35 @@ use crate::scope::Scope;
 /// One scope's ops, by unit.
 pub(super) struct Charges {
     pub devices: Vec<usize>,
-    /// By device: milliseconds for one execution, averaged over the scope's instances.
-    pub ms: Vec<Vec<Option<f64>>>,
+    /// At `unit * device_count + device`: milliseconds for one execution, averaged over the scope's instances.
+    ms: Vec<Option<f64>>,
+    device_count: usize,
     /// The first op of the kernel that the unit is fused into.
     pub fused_with: Vec<Option<OpId>>,
 }
 
+/// By scope, then by unit. A body that the host never runs is wholly on the device of an op that runs it.
+pub(super) fn devices_of_every_scope(context: &Context, layout: &Layout) -> Vec<Vec<usize>> {
+    let mut all = vec![Vec::new(); context.scopes.len()];
+    layout.run_by_host(context).for_each(|(index, placed)| all[index].clone_from(&placed.devices));
+    let mut caller_device = SecondaryMap::<FuncId, usize>::new();
+    for ((scope, wiring), devices) in context.scopes.iter().zip(context.wirings).zip(&mut all).rev() {
+        devices.resize(scope.units.len(), caller_device[scope.function]);
+        for &unit in &wiring.callers {
+            context
+                .callees(scope, scope.units[unit])
+                .for_each(|callee| caller_device[callee] = devices[unit]);
+        }
+    }
+    all
+}
+
 impl Charges {
-    /// A body that the host never runs is wholly on the device of an op that runs it.
     pub fn of_every_scope(context: &Context, layout: &Layout) -> Vec<Self> {
         let mut placed = vec![None; context.scopes.len()];
         layout.run_by_host(context).for_each(|(index, found)| placed[index] = Some(found));
-        let mut caller_device = SecondaryMap::<FuncId, usize>::new();
-        let mut all = Vec::new();
-        for (index, scope) in context.scopes.iter().enumerate().rev() {
-            let devices = match placed[index] {
-                Some(placed) => placed.devices.clone(),
-                None => vec![caller_device[scope.function]; scope.units.len()],
-            };
-            for &unit in &context.lowered[index].callers {
-                context
-                    .callees(scope, scope.units[unit])
-                    .for_each(|callee| caller_device[callee] = devices[unit]);
-            }
-            all.push(Self::new(context, layout, scope, placed[index], devices));
-        }
-        all.reverse();
-        all
+        let each = context.scopes.iter().zip(placed).zip(devices_of_every_scope(context, layout));
+        each.map(|((scope, placed), devices)| Self::new(context, layout, scope, placed, devices)).collect()
     }
 
     fn new(
@@ -49,7 +50,8 @@ impl Charges {
     ) -> Self {
         let step = |unit: usize| placed.map_or(0, |placed| placed.steps[unit]);
         let mut fused_with = vec![None; scope.units.len()];
-        let mut ms = vec![vec![Some(0.0); context.devices().len()]; scope.units.len()];
+        let device_count = context.devices().len();
+        let mut ms = vec![Some(0.0); device_count * scope.units.len()];
         for (&(instance, _), share) in scope.instances.iter().zip(scope.shares()) {
             let time = |op, device| match device {
                 HOST => {
@@ -58,8 +60,8 @@ impl Charges {
                 }
                 _ => context.whole_time(instance, op, device).ok(),
             };
-            let on_each = |&op| context.devices().map(|device| time(op, device)).collect();
-            let mut times: Vec<Vec<Option<Time>>> = scope.units.iter().map(on_each).collect();
+            let mut times = Vec::with_capacity(ms.len());
+            scope.units.iter().for_each(|&op| times.extend(context.devices().map(|device| time(op, device))));
 
             for fusion in &context.table.instances[instance].fusions {
                 let members =
@@ -69,22 +71,28 @@ impl Charges {
                     .all(|(unit, _)| devices[unit] == fusion.device && Some(step(unit)) == first_step);
                 for (position, (unit, shed)) in members().enumerate() {
                     if granted || devices[unit] != fusion.device {
-                        times[unit][fusion.device] = times[unit][fusion.device].map(|time| time - shed);
+                        let time = &mut times[unit * device_count + fusion.device];
+                        *time = time.map(|time| time - shed);
                     }
                     if granted && position > 0 {
                         fused_with[unit] = Some(fusion.ops[0].0);
                     }
                 }
             }
-            for (mean, time) in ms.iter_mut().flatten().zip(times.iter().flatten()) {
+            for (mean, time) in ms.iter_mut().zip(&times) {
                 *mean = mean.zip(*time).map(|(mean, time)| mean + time.ms() * share);
             }
         }
-        Self { devices, ms, fused_with }
+        Self { devices, ms, device_count, fused_with }
+    }
+
+    /// By device.
+    pub fn ms(&self, unit: usize) -> &[Option<f64>] {
+        &self.ms[unit * self.device_count..][..self.device_count]
     }
 
     /// What the plan charges for a unit.
     pub fn charged(&self, unit: usize) -> f64 {
-        self.ms[unit][self.devices[unit]].unwrap_or_default()
+        self.ms(unit)[self.devices[unit]].unwrap_or_default()
     }
 }

@@ -48,9 +48,9 @@ pub(super) fn outline(
     charges: &Charges,
     names: &mut Names,
 ) -> Body {
-    let (scope, lowered) = (&context.scopes[index], &context.lowered[index]);
+    let (scope, wiring) = (&context.scopes[index], &context.wirings[index]);
     let function = &context.model.functions[scope.function];
-    let tensor_name = |tensor: usize| function.values[lowered.values[tensor]].name.to_string();
+    let tensor_name = |tensor: usize| function.values[wiring.values[tensor]].name.to_string();
     let device_name = |device: usize| context.table.devices[device].name.clone();
 
     let mut partitions: Vec<Partition> = (placed.partitions.iter())
@@ -73,7 +73,7 @@ pub(super) fn outline(
         .collect();
 
     let step = |unit: u32| placed.steps[unit as usize];
-    for (index, tensor) in lowered.tensors().iter().enumerate() {
+    for (index, tensor) in wiring.problem.tensors.iter().enumerate() {
         let home = tensor.producer.map(step);
         let mut readers: Vec<usize> =
             tensor.readers.iter().map(|&unit| step(unit)).filter(|&at| Some(at) != home).collect();
@@ -88,10 +88,10 @@ pub(super) fn outline(
     // Every instance makes the same copies, at its own sizes.
     let mut transfers: Vec<Transfer> = (placed.bills[0].copies.iter().enumerate())
         .map(|(position, copy)| {
-            let value = lowered.values[copy.tensor];
+            let value = wiring.values[copy.tensor];
             let bytes =
                 |at: usize| context.analysis.instances[scope.instances[at].0].facts[value].bytes() as f64;
-            let readers = lowered.tensors()[copy.tensor].readers.iter();
+            let readers = wiring.problem.tensors[copy.tensor].readers.iter();
             Transfer {
                 tensor: tensor_name(copy.tensor),
                 from: device_name(copy.from),

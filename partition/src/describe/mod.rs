@@ -6,29 +6,46 @@ mod interval;
 mod ops;
 mod rewrites;
 mod schedule;
+mod totals;
 mod usage;
 
-use opsplit_costs::{Source, Time};
+use opsplit_costs::Source;
 use opsplit_graph::{Analysis, EntityRef};
-use opsplit_plan::{Assumption, Baselines, Body, Device, ExceededLimit, ModelSummary, Plan};
+use opsplit_plan::{Assumption, Body, Device, ExceededLimit, ModelSummary, Plan};
 
 use self::charges::Charges;
 use self::functions::Names;
 pub use self::interval::interval;
-pub(crate) use self::rewrites::list_rewrites;
-pub(crate) use self::schedule::add_schedule;
+pub(crate) use self::totals::totals;
 use crate::Request;
 use crate::context::Context;
+use crate::decision::Decision;
 use crate::layout::Layout;
+use crate::memory::Sizes;
 
-pub(crate) fn plan(
-    context: &Context,
-    layout: &Layout,
-    bound: Time,
-    baselines: Baselines,
-    model: ModelSummary,
-    request: &Request,
-) -> Plan {
+/// A decision, and what it takes to describe it.
+pub(crate) struct Decided<'a> {
+    /// With the prices that the layout was charged.
+    pub context: &'a Context<'a>,
+    /// With the prices of the model as it stands.
+    pub stock: &'a Context<'a>,
+    pub decision: &'a Decision,
+    pub sizes: &'a Sizes,
+    pub request: &'a Request,
+}
+
+pub(crate) fn plan(decided: &Decided, model: ModelSummary) -> Plan {
+    let mut plan = in_sequence(decided, model);
+    schedule::add_schedule(&mut plan, decided);
+    plan.interval = Some(interval(&plan, &decided.stock.table.devices));
+    if decided.decision.is_rewritten {
+        rewrites::list_rewrites(&mut plan, decided.stock);
+    }
+    plan
+}
+
+fn in_sequence(&Decided { context, decision, request, .. }: &Decided, model: ModelSummary) -> Plan {
+    let (layout, bound) = (&decision.layout, decision.bound);
     let charges = Charges::of_every_scope(context, layout);
     let (ops, first_op) = ops::stored(context, &charges);
     let mut names = Names::new(request);
@@ -57,7 +74,7 @@ pub(crate) fn plan(
         lower_bound_ms: bound.ms(),
         optimal: bound == price.total,
         cost_sources: cost_sources(context, &charges),
-        baselines,
+        baselines: decision.baselines.clone(),
         ops,
         partitions,
         transfers,

@@ -52,7 +52,7 @@ pub(super) fn stored(
                 state: OpState::Runs,
                 device: Some(context.table.devices[charges.devices[unit]].name.clone()),
                 pinned: context.pins.get(OpRef { function: id, op }).is_some(),
-                cost_ms: names().zip(charges.ms[unit].iter().copied()).collect(),
+                cost_ms: names().zip(charges.ms(unit).iter().copied()).collect(),
                 refused: refused.collect(),
                 fused_with: charges.fused_with[unit].map(|op| first + op.index()),
                 usage: usage::of(context, scope, op, charges.devices[unit], charges.charged(unit) == 0.0),

@@ -7,7 +7,7 @@ use opsplit_plan::{OpState, Plan, RewrittenOp};
 use crate::context::Context;
 
 /// `plan` was made with every alternative of `stock` in place.
-pub(crate) fn list_rewrites(plan: &mut Plan, stock: &Context) {
+pub(super) fn list_rewrites(plan: &mut Plan, stock: &Context) {
     for (id, costs) in &stock.table.instances {
         let graph = stock.analysis.instances[id].function.index();
         let first = plan.ops.partition_point(|op| op.graph < graph);

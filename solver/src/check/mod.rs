@@ -4,8 +4,10 @@ mod bound;
 mod plan;
 
 pub(crate) use bound::certified_bound;
+pub(crate) use plan::price_valid;
 pub use plan::{Bill, Excess, Transfer, price};
 
+use crate::validate::validate;
 use crate::{Error, Problem, Solution, Stop};
 
 /// What is wrong with a plan or its bound.
@@ -35,7 +37,12 @@ pub enum CheckError {
 
 /// Verifies a solution: its plan, the partition limits, its total and the certificate of its bound.
 pub fn check(problem: &Problem, solution: &Solution) -> Result<Bill, CheckError> {
-    let bill = price(problem, &solution.partitions)?;
+    validate(problem)?;
+    check_valid(problem, solution)
+}
+
+pub(crate) fn check_valid(problem: &Problem, solution: &Solution) -> Result<Bill, CheckError> {
+    let bill = price_valid(problem, &solution.partitions)?;
     if let Some(&excess) = bill.exceeded.first() {
         return Err(CheckError::OverLimit(excess));
     }

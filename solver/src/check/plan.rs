@@ -40,6 +40,10 @@ pub struct Excess {
 /// Validates and prices partitions in run order. An exceeded limit is reported in the bill, not as an error.
 pub fn price(problem: &Problem, partitions: &[Partition]) -> Result<Bill, CheckError> {
     validate(problem)?;
+    price_valid(problem, partitions)
+}
+
+pub(crate) fn price_valid(problem: &Problem, partitions: &[Partition]) -> Result<Bill, CheckError> {
     let steps = steps(problem, partitions)?;
     let step = |unit: u32| steps[unit as usize];
     let device = |unit: u32| partitions[step(unit)].device;
