@@ -90,16 +90,17 @@ pub struct Crossover {
 pub enum Contest {
     /// The plan's accelerators against the host alone.
     Plan,
-    /// The runtime's own choice against the host alone.
+    /// The runtime's own choice against the host alone, where that turns at another value than the plan.
     Runtime,
     /// The systems against one another.
     Systems,
 }
 
-/// What doubling each parameter of the system would save at one point.
+/// What doubling each parameter of the system would save.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ranking {
-    /// A position in `points`.
+    /// A position in `points`, which gives the model, system, sizes and count of accelerators. The system's fields
+    /// are its own, and not that point's.
     pub point: usize,
     /// The largest saving comes first.
     pub doublings: Vec<Doubling>,
@@ -135,6 +136,11 @@ impl Sweep {
         let values = self.axes.iter().zip(&point.at).enumerate().filter(|&(axis, _)| shown(axis));
         let values = values.map(|(_, (axis, &at))| format!("{}={}", axis.key, axis.values[at]));
         model.into_iter().chain(values).collect::<Vec<_>>().join(", ")
+    }
+
+    /// [`Self::label`], for what tells a ranking from the others.
+    pub fn ranking_label(&self, ranking: &Ranking) -> String {
+        self.label(ranking.point, |axis| self.axes[axis].kind != AxisKind::Field)
     }
 
     /// The points as a flat table: column names, and a row of scalars for each point.

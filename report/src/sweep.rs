@@ -10,6 +10,7 @@ use crate::{Detail, layout, units};
 
 const FEW_POINTS: usize = 40;
 const FEW_FINDINGS: usize = 12;
+const FEW_TABLES: usize = 6;
 
 pub(crate) const OUTCOME_COLUMNS: [(&str, Align); 5] =
     [("time", Right), ("host only", Right), ("unaided", Right), ("partitions", Right), ("ops", Left)];
@@ -18,9 +19,10 @@ pub fn sweep_text(sweep: &Sweep, detail: Detail) -> String {
     let crossovers = sweep.crossovers.iter().map(|crossover| crossover_text(sweep, crossover));
     let crossovers = few_lines(crossovers, FEW_FINDINGS, detail);
     let mut sections = vec![heading(sweep), points(sweep, detail), crossovers];
-    sections.extend(sweep.rankings.iter().map(|ranking| self::ranking(sweep, ranking, detail)));
+    let rankings = sweep.rankings.iter().map(|ranking| self::ranking(sweep, ranking, detail));
+    sections.push(few(rankings, FEW_TABLES, detail, |rankings| rankings.join("\n\n")));
     let fronts = sweep.fronts.iter().map(|front| self::front(sweep, front, detail));
-    sections.push(few(fronts, FEW_FINDINGS, detail, |fronts| fronts.join("\n\n")));
+    sections.push(few(fronts, FEW_TABLES, detail, |fronts| fronts.join("\n\n")));
     layout::page(sections)
 }
 
@@ -136,7 +138,7 @@ fn cost(cost: f64) -> String {
 }
 
 fn ranking(sweep: &Sweep, ranking: &Ranking, detail: Detail) -> String {
-    let title = titled("What doubling each parameter would save", sweep.label(ranking.point, |_| true));
+    let title = titled("What doubling each parameter would save", sweep.ranking_label(ranking));
     let useful = Vec::from_iter(ranking.doublings.iter().filter(|doubling| doubling.saved_ms > 0.0));
     let idle = ranking.doublings.len() - useful.len();
     let rows = useful.into_iter().map(|doubling| {

@@ -48,7 +48,13 @@ pub(super) fn find(runner: &Runner, points: &[SweptPoint]) -> Vec<Crossover> {
             }
         }
     }
+    // The contests of one pair of points come together, so that they are narrowed alike.
+    found.sort_by_key(|crossover| (points[crossover.between[0]].model, crossover.axis, crossover.between));
     found.par_iter_mut().take(MOST_NARROWED).for_each(|crossover| narrow(runner, crossover));
+    found.dedup_by(|runtime, plan| {
+        runtime.contest == Contest::Runtime
+            && *plan == Crossover { contest: Contest::Plan, ..runtime.clone() }
+    });
     found
 }
 

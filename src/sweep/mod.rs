@@ -122,11 +122,7 @@ impl Study {
             axes: grid.axes.clone(),
             cost: self.cost.as_ref().map(Formula::to_string),
             crossovers: crossover::find(runner, &points),
-            rankings: if self.rank || self.axes.is_empty() {
-                rank::rank(runner, &points)?
-            } else {
-                Vec::new()
-            },
+            rankings: if self.rank || self.axes.is_empty() { rank::rank(runner)? } else { Vec::new() },
             fronts: pareto::fronts(grid, &points),
             points,
         })

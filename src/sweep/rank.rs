@@ -1,41 +1,43 @@
 //! What doubling each of a system's parameters would save.
 
 use opsplit_graph::Dialect;
-use opsplit_plan::{AxisKind, Doubling, Ranking, SweptPoint};
-use opsplit_targets::System;
+use opsplit_plan::{AxisKind, Doubling, Ranking};
+use opsplit_targets::{System, Variation};
 use rayon::prelude::*;
 
-use super::runner::{Runner, Worker, variation};
+use super::runner::{Runner, Worker};
 use crate::Error;
 
 const DOUBLE: f64 = 2.0;
 /// For delays.
 const HALVE: f64 = 0.5;
 
-/// For each model and system, at its first point that has a plan.
-pub(super) fn rank(runner: &Runner, points: &[SweptPoint]) -> Result<Vec<Ranking>, Error> {
-    let groups = runner.grid.groups(&[AxisKind::System]);
-    let firsts = groups.par_iter().filter_map(|group| {
-        group.iter().find_map(|&index| Some((index, points[index].outcome.as_ref()?.objective_ms)))
-    });
-    firsts.map(|(index, before_ms)| rank_at(runner, index, before_ms)).collect()
+/// One for each model, system, size and count of accelerators that has a plan. Fields are not varied, since the
+/// question is what to improve in the system as it is.
+pub(super) fn rank(runner: &Runner) -> Result<Vec<Ranking>, Error> {
+    let groups = runner.grid.groups(&[AxisKind::System, AxisKind::Size, AxisKind::Accelerators]);
+    groups.par_iter().filter_map(|group| rank_at(runner, group[0]).transpose()).collect()
 }
 
-fn rank_at(runner: &Runner, index: usize, before_ms: f64) -> Result<Ranking, Error> {
+fn rank_at(runner: &Runner, index: usize) -> Result<Option<Ranking>, Error> {
     let point = runner.grid.point(index);
-    let (workload, system) = (runner.workload(&point)?, &runner.study.scenarios[point.scenario].system);
-    let parameters = parameters(&system.with(&runner.overrides(&point))?, workload.model().dialect);
-    let keys = Vec::from_iter(parameters.iter().map(|(key, _)| key.as_str()));
-    let variation = variation(runner.study, system, &keys)?;
+    let Ok(workload) = runner.workload(&point) else { return Ok(None) };
+    let system = &runner.study.scenarios[point.scenario].system;
+    let parameters = parameters(system, workload.model().dialect);
+    let variation = Variation::new(system, parameters.iter().map(|(key, _)| key.as_str()))?;
+    let worker = || runner.worker(&workload, point.scenario, &variation);
+    let time = |worker: &mut Worker, overrides: &[String]| {
+        worker.set_up(&point, overrides).and_then(|()| worker.totals()).ok().map(|totals| totals.objective_ms)
+    };
+    let Some(before_ms) = time(&mut worker(), &[]) else { return Ok(None) };
 
     let double = |worker: &mut Worker, (key, factor): &(String, f64)| {
-        let objective_ms = worker.plan(&point, Some(format!("{key}={factor}x"))).ok()?.outcome.objective_ms;
+        let objective_ms = time(worker, &[format!("{key}={factor}x")])?;
         Some(Doubling { key: key.clone(), factor: *factor, objective_ms, saved_ms: before_ms - objective_ms })
     };
-    let worker = || runner.worker(&workload, point.scenario, &variation);
     let mut doublings: Vec<_> = parameters.par_iter().map_init(worker, double).flatten().collect();
     doublings.sort_by(|a, b| b.saved_ms.total_cmp(&a.saved_ms));
-    Ok(Ranking { point: index, doublings })
+    Ok(Some(Ranking { point: index, doublings }))
 }
 
 /// The speeds, sizes and delays that the system states, each with the factor that makes it twice as good.

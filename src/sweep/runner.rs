@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use opsplit_graph::Dialect;
-use opsplit_plan::{AxisKind, Outcome, SweptPoint};
-use opsplit_targets::{System, Variation};
+use opsplit_plan::{AxisKind, Outcome, PlanTotals, SweptPoint};
+use opsplit_targets::Variation;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -40,8 +40,11 @@ pub(super) struct Planned {
 impl<'a> Runner<'a> {
     pub fn new(study: &'a Study) -> Result<Self, Error> {
         check(study).map_err(Error::Study)?;
-        let variations = study.scenarios.iter().map(|scenario| variation(study, &scenario.system, &[]));
-        let variations: Vec<_> = variations.collect::<Result<_, _>>()?;
+        let fields = study.axes.iter().filter(|axis| axis.target == Target::Field);
+        let mut keys = Vec::from_iter(fields.map(|axis| axis.swept.key.as_str()));
+        keys.extend(study.cost.iter().flat_map(Formula::variables));
+        let variation = |scenario: &Scenario| Variation::new(&scenario.system, keys.iter().copied());
+        let variations = study.scenarios.iter().map(variation).collect::<Result<_, _>>()?;
         let (done, cancelled) = Default::default();
         Ok(Self { study, grid: Grid::new(study)?, variations, done, cancelled })
     }
@@ -74,7 +77,7 @@ impl<'a> Runner<'a> {
             Err(Error::Cancelled) => return Vec::new(),
             Err(error) => return group.iter().map(|&index| row(index, Err(&error))).collect(),
         };
-        let plan = |worker: &mut Worker, &index: &usize| match worker.plan(&self.grid.point(index), None) {
+        let plan = |worker: &mut Worker, &index: &usize| match worker.plan(&self.grid.point(index)) {
             Ok(planned) => Some(row(index, Ok(planned))),
             Err(Error::Cancelled) => None,
             Err(error) => Some(row(index, Err(&error))),
@@ -85,8 +88,7 @@ impl<'a> Runner<'a> {
 
     /// Plans one point that need not be on the grid.
     pub fn probe(&self, point: &Point) -> Result<Planned, Error> {
-        self.worker(&self.workload(point)?, point.scenario, &self.variations[point.scenario])
-            .plan(point, None)
+        self.worker(&self.workload(point)?, point.scenario, &self.variations[point.scenario]).plan(point)
     }
 
     /// Why the first point failed, in full.
@@ -95,7 +97,7 @@ impl<'a> Runner<'a> {
         let failure = || {
             let workload = self.workload(&point)?;
             self.study.scenarios[0].system.with(&self.overrides(&point))?;
-            self.worker(&workload, 0, &self.variations[0]).plan(&point, None)
+            self.worker(&workload, 0, &self.variations[0]).plan(&point)
         };
         failure().err().unwrap_or_else(|| Error::Study("no point can be planned".to_owned()))
     }
@@ -129,7 +131,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    pub fn overrides(&self, point: &Point) -> Vec<String> {
+    fn overrides(&self, point: &Point) -> Vec<String> {
         let fields =
             self.study.axes.iter().zip(&point.values).filter(|(axis, _)| axis.target == Target::Field);
         fields.map(|(axis, value)| format!("{}={value}", axis.swept.key)).collect()
@@ -137,22 +139,28 @@ impl<'a> Runner<'a> {
 }
 
 impl Worker<'_> {
-    /// `more` is an override to apply after the point's own.
-    pub fn plan(&mut self, point: &Point, more: Option<String>) -> Result<Planned, Error> {
+    /// Takes the point's count of accelerators, and `overrides` for its fields.
+    pub fn set_up(&mut self, point: &Point, overrides: &[String]) -> Result<(), Error> {
         if self.runner.is_cancelled() {
             return Err(Error::Cancelled);
         }
-        let mut overrides = self.runner.overrides(point);
-        overrides.extend(more);
-        self.variation.apply(&mut self.scenario.system, &overrides)?;
-        if let Some(axis) = self.runner.study.axes.iter().position(|axis| axis.target == Target::Accelerators)
-        {
+        let axes = &self.runner.study.axes;
+        if let Some(axis) = axes.iter().position(|axis| axis.target == Target::Accelerators) {
             self.scenario.accelerators = point.values[axis].parse().ok();
         }
+        Ok(self.variation.apply(&mut self.scenario.system, overrides)?)
+    }
+
+    pub fn totals(&mut self) -> Result<PlanTotals, Error> {
+        let table = self.planner.price(&self.scenario)?;
+        self.planner.totals(&self.scenario, &table)
+    }
+
+    fn plan(&mut self, point: &Point) -> Result<Planned, Error> {
+        self.set_up(point, &self.runner.overrides(point))?;
         // Read first, so that a mistyped name fails without waiting for plans.
         let figures = self.figures()?;
-        let table = self.planner.price(&self.scenario)?;
-        let totals = self.planner.totals(&self.scenario, &table)?;
+        let totals = self.totals()?;
         let accelerators = (totals.devices.len() - 1) as f64;
         let figures = Vec::from_iter(figures.into_iter().map(|figure| figure.unwrap_or(accelerators)));
         let cost = self.runner.study.cost.as_ref().and_then(|formula| formula.evaluate(&figures));
@@ -168,13 +176,6 @@ impl Worker<'_> {
             .collect::<Result<_, _>>()
             .map_err(|cause| Error::Study(format!("in the cost formula, {cause}")))
     }
-}
-
-/// For the study's own keys, and `more`.
-pub(super) fn variation(study: &Study, system: &System, more: &[&str]) -> Result<Variation, Error> {
-    let fields = study.axes.iter().filter(|axis| axis.target == Target::Field).map(|axis| &*axis.swept.key);
-    let read = study.cost.iter().flat_map(Formula::variables);
-    Ok(Variation::new(system, fields.chain(read).chain(more.iter().copied()))?)
 }
 
 fn check(study: &Study) -> Result<(), String> {

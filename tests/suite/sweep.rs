@@ -97,11 +97,14 @@ fn every_row_is_the_fresh_plan_at_any_thread_count() {
 
 #[test]
 fn a_crossover_is_narrowed_to_the_very_size() {
-    let sweep = run(&study(&["laptop"], &["dim.seq=4096,1,16"]));
-    assert_eq!(sweep.crossovers.len(), 2);
+    // The runtime gives the GPU a tail that is not worth its copies, so it gains later.
+    let hole = "gpu.runtime.support.ops.Sigmoid=false";
+    let sweep = run(&study(&["laptop"], &["dim.seq=4096,1,16", hole]));
+    assert_eq!(Vec::from_iter(sweep.crossovers.iter().map(|c| c.contest)), [Contest::Plan, Contest::Runtime]);
     for crossover in &sweep.crossovers {
         let gpu_wins = |seq: f64| {
-            let outcome = fresh("laptop", &[format!("dim.seq={seq}")], Objective::Latency).unwrap();
+            let outcome =
+                fresh("laptop", &[format!("dim.seq={seq}"), hole.to_owned()], Objective::Latency).unwrap();
             let time = if crossover.contest == Contest::Plan {
                 Some(outcome.objective_ms)
             } else {
@@ -113,7 +116,8 @@ fn a_crossover_is_narrowed_to_the_very_size() {
         assert!(gpu_wins(crossover.from) && !gpu_wins(crossover.until), "{crossover:?}");
         assert_eq!((crossover.between, crossover.winners.join(" ")), ([2, 0], "cpu gpu".to_owned()));
     }
-    let sentence = format!("gpu wins from dim.seq={}, and cpu below that\n", sweep.crossovers[0].from);
+    let sentence =
+        format!("gpu wins from dim.seq={}, and cpu below that ({hole})\n", sweep.crossovers[0].from);
     assert!(opsplit::report::sweep_text(&sweep, opsplit::report::Detail::Summary).contains(&sentence));
 }
 
@@ -138,21 +142,24 @@ fn systems_cross_over_on_a_quantity() {
 
 #[test]
 fn each_doubling_is_a_real_plan_and_the_bottleneck_comes_first() {
-    for (slow, bottleneck) in [
-        ("links.gpu.latency=50ms", "links.gpu.latency"),
-        ("gpu.memory.bandwidth=0.01x", "gpu.memory.bandwidth"),
-    ] {
-        let sweep = run(&Study { rank: true, ..study(&["laptop"], &["cpu.clock=0.001x", slow]) });
+    for slow in ["links.gpu.latency=50ms", "gpu.memory.bandwidth=0.01x"] {
+        let set = vec!["cpu.clock=0.001x".to_owned(), slow.to_owned()];
+        let mut study = Study { rank: true, ..study(&["laptop"], &["gpu.cores=1,2", "dim.seq=2048,3000"]) };
+        study.scenarios[0].system = System::load("laptop", &set).unwrap();
+        let sweep = run(&study);
+        let labels = Vec::from_iter(sweep.rankings.iter().map(|ranking| sweep.ranking_label(ranking)));
+        assert_eq!(labels, ["dim.seq=2048", "dim.seq=3000"]);
+
         let doublings = &sweep.rankings[0].doublings;
-        assert_eq!(doublings[0].key, bottleneck);
+        assert!(slow.starts_with(&doublings[0].key), "{doublings:?}");
         assert!(doublings.len() > 12 && doublings.is_sorted_by(|a, b| a.saved_ms >= b.saved_ms));
-        for doubling in doublings.iter().step_by(3) {
-            let settings =
-                [settings(&sweep, 0), vec![format!("{}={}x", doubling.key, doubling.factor)]].concat();
-            assert_eq!(
-                fresh("laptop", &settings, Objective::Latency).unwrap().objective_ms,
-                doubling.objective_ms
-            );
+        let time = |more: &[String]| {
+            fresh("laptop", &[&set, more].concat(), Objective::Latency).unwrap().objective_ms
+        };
+        let before_ms = time(&[]);
+        for doubling in doublings.iter().step_by(5) {
+            let after_ms = time(&[format!("{}={}x", doubling.key, doubling.factor)]);
+            assert_eq!((doubling.objective_ms, doubling.saved_ms), (after_ms, before_ms - after_ms));
         }
     }
 }
