@@ -18,6 +18,7 @@
 pub mod cli;
 mod compare;
 mod deployment;
+mod draft;
 mod error;
 mod explain;
 mod export;
@@ -45,6 +46,7 @@ pub use {
     opsplit_passes as passes, opsplit_plan as plan, opsplit_probes as probes, opsplit_report as report,
     opsplit_rewrites as rewrites, opsplit_runtimes as runtimes, opsplit_schedule as schedule,
     opsplit_solver as solver, opsplit_studies as studies, opsplit_tac as tac, opsplit_targets as targets,
+    opsplit_text as text,
 };
 
 pub use crate::compare::{Gates, compare};

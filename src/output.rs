@@ -8,9 +8,10 @@ use opsplit_formats::{Format, MlirOptions, WriteOptions, Written, source_files, 
 use opsplit_graph::Model;
 use opsplit_plan::Manifest;
 use serde::Serialize;
-use tempfile::TempDir;
+use serde_json::ser::{Formatter, PrettyFormatter};
 
 use crate::Error;
+use crate::draft::Draft;
 use crate::export::spell_calls;
 
 /// A file or folder to write.
@@ -45,7 +46,7 @@ impl Output {
     }
 
     pub fn write_json(&self, value: &impl Serialize) -> Result<(), Error> {
-        self.write_with(|out| json(out, value))
+        self.write_with(|out| json(out, value, PrettyFormatter::new()))
     }
 
     /// Writes a model in the format that the extension names. Outlined calls are spelled as that format does.
@@ -74,7 +75,7 @@ impl Output {
                 moves.push((std::mem::replace(data, target.clone()), target));
             }
             moves.push((draft.new.clone(), self.path.clone()));
-            move_all(&moves).map(|()| written)
+            draft.finish(&moves).map(|()| written)
         })
     }
 
@@ -94,7 +95,7 @@ impl Output {
             let result = fill(&draft.new)?;
             let aside = replaces.then(|| (self.path.clone(), draft.old.clone()));
             let moves: Vec<_> = aside.into_iter().chain([(draft.new.clone(), self.path.clone())]).collect();
-            move_all(&moves).map(|()| result)
+            draft.finish(&moves).map(|()| result)
         })
     }
 
@@ -156,50 +157,13 @@ impl Output {
     }
 }
 
-/// A hidden folder beside the output, for what is being written and what that replaces.
-struct Draft {
-    _folder: TempDir,
-    /// Named like the output, since a model refers to its data file by name.
-    new: PathBuf,
-    old: PathBuf,
-}
-
-impl Draft {
-    fn beside(path: &Path) -> io::Result<Self> {
-        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
-            return Err(io::Error::other("the path must end in a name"));
-        };
-        if !parent.join(".").is_dir() {
-            return Err(io::Error::other(format!("there is no folder {}", parent.display())));
-        }
-        let folder = tempfile::Builder::new().prefix(".opsplit-").tempdir_in(parent)?;
-        let new = folder.path().join(name);
-        Ok(Self {
-            old: folder.path().join(if name == "old" { "older" } else { "old" }),
-            new,
-            _folder: folder,
-        })
-    }
-}
-
 pub(crate) fn write_atomically(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<()> {
     let draft = Draft::beside(path)?;
     write_file(&draft.new, write)?;
-    fs::rename(&draft.new, path)
-}
-
-/// Makes every move, or takes back those that were made.
-fn move_all(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
-    for (done, (from, to)) in moves.iter().enumerate() {
-        if let Err(error) = fs::rename(from, to) {
-            moves[..done].iter().rev().try_for_each(|(from, to)| fs::rename(to, from))?;
-            return Err(error);
-        }
-    }
-    Ok(())
+    draft.finish(&[(draft.new.clone(), path.to_owned())])
 }
 
 pub(crate) fn write_file(
@@ -211,7 +175,7 @@ pub(crate) fn write_file(
     out.flush()
 }
 
-pub(crate) fn json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, value)?;
+pub(crate) fn json(out: &mut impl Write, value: &impl Serialize, layout: impl Formatter) -> io::Result<()> {
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, layout))?;
     out.write_all(b"\n")
 }

@@ -8,7 +8,7 @@ use opsplit_graph::{Model, Source};
 
 use crate::error::{Error, Result, bail};
 use crate::stored::{Disk, Stored};
-use crate::{calls, mlir, onnx, tflite};
+use crate::{calls, limits, mlir, onnx, tflite};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -67,6 +67,7 @@ fn parse(stored: Stored) -> Result<Vec<Model>> {
         Format::Mlir => mlir::read_chunks(&bytes)?,
     };
     models.iter().try_for_each(calls::check_nesting)?;
+    limits::check_names(&models, bytes.len())?;
     Ok(models)
 }
 

@@ -29,6 +29,11 @@ impl Attrs {
         self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
+    /// About what a copy takes.
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|(_, attr)| attr.bytes()).sum()
+    }
+
     pub fn set(&mut self, name: &str, value: Attr) {
         match self.0.iter_mut().find(|(key, _)| key == name) {
             Some((_, old)) => *old = value,
@@ -38,6 +43,18 @@ impl Attrs {
 }
 
 impl Attr {
+    /// About what a copy takes, as an entry of [`Attrs`]. Copies share their texts and tensors' data.
+    pub fn bytes(&self) -> usize {
+        let own = match self {
+            Self::Ints(items) => size_of_val(&items[..]),
+            Self::Floats(items) => size_of_val(&items[..]),
+            Self::Texts(items) => size_of_val(&items[..]),
+            Self::Tensor(tensor) => size_of_val(&**tensor) + tensor.0.shape.as_deref().map_or(0, size_of_val),
+            _ => 0,
+        };
+        size_of::<(SmolStr, Self)>() + own
+    }
+
     pub fn as_int(&self) -> Option<i64> {
         match self {
             Self::Int(value) => Some(*value),

@@ -22,7 +22,7 @@ pub use builder::{Builder, OpBuilder};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use error::{Error, closest};
 pub use fact::Fact;
-pub use infer::{as_declared, infer, topological_order};
+pub use infer::{MAX_NESTING, MAX_RANK, as_declared, infer, topological_order};
 pub use ir::{
     Body, Dialect, Entry, FuncId, Function, FunctionRole, Model, Op, OpId, Source, Span, Value, ValueId,
 };

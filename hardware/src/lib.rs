@@ -17,5 +17,5 @@ pub use batch::Batch;
 pub use fitted::Charge;
 pub use opsplit_targets::Error;
 pub use plugin::{Context, Factory, Kernel, Plugin, Plugins, Setup};
-pub use support::Lift;
 pub use price::{Itemised, Pricer, check, itemise, price};
+pub use support::Lift;

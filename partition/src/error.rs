@@ -28,6 +28,8 @@ pub enum Error {
     DoesNotFit { excess: Vec<(String, u64)> },
     #[error(transparent)]
     Schedule(opsplit_schedule::Error),
+    #[error(transparent)]
+    TooLarge(#[from] opsplit_solver::TooManyPrices),
     #[error("the placement lists {given} devices, but the graph has {ops} ops")]
     PlacementLength { given: usize, ops: usize },
     #[error("graph {graph} calls itself")]

@@ -97,6 +97,7 @@ impl<'a> Placer<'a> {
                 self.skeleton.insert(Skeleton::new(self.model, self.analysis, table)?)
             }
         };
+        opsplit_solver::check_size(skeleton.tensors(), table.devices.len())?;
         let stock = &Context::new(skeleton, &pins, table);
         let sizes = self.sizes.get_or_insert_with(|| Sizes::new(stock));
         sizes.set_rooms(table);

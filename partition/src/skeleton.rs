@@ -30,6 +30,12 @@ impl<'a> Skeleton<'a> {
         Ok(Self { model, analysis, folded, scopes, wirings, scope_of })
     }
 
+    /// Over all instances, each of which has prices of its own.
+    pub fn tensors(&self) -> usize {
+        let each = self.scopes.iter().zip(&self.wirings);
+        each.map(|(scope, wiring)| scope.instances.len() * wiring.problem.tensors.len()).sum()
+    }
+
     pub fn fits(&self, table: &CostTable) -> bool {
         table.instances.values().map(|costs| &costs.folded).eq(&self.folded)
     }

@@ -5,11 +5,11 @@ use opsplit_graph::{FuncId, Function, Model, Op, SecondaryMap, ValueId};
 use crate::CALL;
 use crate::outline::header;
 
-/// A model may grow to this many ops; calls that double at each level would otherwise never end.
-const MOST_OPS: usize = 1 << 24;
+/// A model may grow to twice its size and this many ops; calls that double at each level would otherwise never end.
+const MOST_ADDED_OPS: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("inlining would make more than {MOST_OPS} ops")]
+#[error("inlining would add more ops than the limit of {MOST_ADDED_OPS}")]
 pub struct TooLarge;
 
 /// Inlines each [`CALL`] that `wanted` picks, in every function. The callees stay in the model, unused.
@@ -18,7 +18,8 @@ pub fn inline(model: &mut Model, wanted: impl Fn(&Op) -> bool) -> Result<(), Too
     let mut sizes = SecondaryMap::new();
     let total =
         model.functions.keys().map(|id| size(model, id, &picks, &mut sizes)).fold(0, usize::saturating_add);
-    if total > MOST_OPS {
+    let stored: usize = model.functions.values().map(|function| function.ops.len()).sum();
+    if total > 2 * stored + MOST_ADDED_OPS {
         return Err(TooLarge);
     }
     for id in

@@ -293,7 +293,6 @@ impl Plan {
         struct Header {
             version: u32,
         }
-        let text = text.trim_start_matches('\u{feff}');
         match serde_json::from_str::<Header>(text)?.version {
             Self::VERSION => Ok(serde_json::from_str(text)?),
             other => Err(ReadError::Version(other)),

@@ -68,7 +68,6 @@ pub fn answer(text: &str, objective: Objective) -> Result<Answer, FileError> {
         #[serde(rename = "maxFPGAs")]
         _accelerators: IgnoredAny,
     }
-    let text = text.trim_start_matches('\u{feff}');
     let answer = match ProblemFile::parse(text) {
         Ok(file) => solve_file(&file, objective),
         Err(error) if serde_json::from_str::<WorkloadMark>(text).is_err() => Err(error.to_string()),

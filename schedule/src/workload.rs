@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use opsplit_plan::Objective;
-use opsplit_solver::{Device, Memory, Problem, Room, Tensor, Unit, Weight};
+use opsplit_solver::{Device, Memory, Problem, Room, Tensor, Unit, Weight, check_size};
 use serde::Deserialize;
 
 use crate::balance::{Transport, balance};
@@ -93,6 +93,7 @@ impl Workload {
         if self.accelerators >= MOST_DEVICES || self.cores > 1 {
             return Err(format!("maxFPGAs must be below {MOST_DEVICES}, and maxCPUs 0 or 1"));
         }
+        check_size(self.nodes.len(), 1 + self.accelerators).map_err(|error| error.to_string())?;
         let times = self.nodes.iter().flat_map(|node| [node.cpu_latency, node.fpga_latency]);
         let times = times.chain(self.edges.iter().map(|edge| edge.cost)).map(|ms| ms * NS_PER_MS);
         let figures = times.chain(self.nodes.iter().map(|node| node.size));

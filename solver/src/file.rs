@@ -3,11 +3,9 @@
 use serde::Deserialize;
 use smallvec::SmallVec;
 
-use crate::{Conflict, Device, Error, Memory, Problem, Room, Tensor, Unit, Weight};
+use crate::{Conflict, Device, Error, Memory, Problem, Room, Tensor, Unit, Weight, check_size};
 
 const VERSION: u32 = 1;
-/// Each tensor has a price for each pair of devices; this many take 2 GB.
-const MAX_PRICES: usize = 1 << 28;
 
 /// A fault in a problem file, or the reason that it has no plan, in the file's own terms.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -78,13 +76,14 @@ struct RawOp {
 
 impl ProblemFile {
     pub fn parse(text: &str) -> Result<Self, FileError> {
-        let raw: RawProblem = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        let raw: RawProblem = serde_json::from_str(text).map_err(|error| {
             FileError(error.to_string().replace("expected i64", "expected a 64-bit integer"))
         })?;
         if let Some(version) = raw.version.filter(|&version| version != VERSION) {
             fail!("version is {version}, but only version {VERSION} can be read");
         }
         let devices = devices(&raw.devices)?;
+        check_size(raw.tensors.len(), devices.len()).map_err(|error| FileError(error.to_string()))?;
         let mut tensors = tensors(&raw.tensors, &links(&raw)?)?;
         let units = units(raw.ops, devices.len(), &mut tensors)?;
         for &output in &raw.outputs {
@@ -177,9 +176,6 @@ fn links(raw: &RawProblem) -> Result<Vec<Option<&RawLink>>, FileError> {
 }
 
 fn tensors(raw: &[RawTensor], links: &[Option<&RawLink>]) -> Result<Vec<Tensor>, FileError> {
-    if raw.len().saturating_mul(links.len()) > MAX_PRICES {
-        fail!("the problem is too large: tensors times devices squared is limited to {MAX_PRICES}");
-    }
     let mut tensors = Vec::with_capacity(raw.len());
     for (at, tensor) in raw.iter().enumerate() {
         let bytes = non_negative(tensor.bytes, || format!("tensors[{at}].bytes"))?;

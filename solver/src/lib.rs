@@ -14,6 +14,7 @@ mod order;
 mod prepared;
 mod problem;
 mod search;
+mod size;
 mod solve;
 mod sweep;
 #[cfg(test)]
@@ -25,4 +26,5 @@ pub use check::{Bill, CheckError, Excess, Transfer, check, price};
 pub use error::{Conflict, Error};
 pub use prepared::Prepared;
 pub use problem::{Device, Fusion, Memory, Partition, Problem, Room, Tensor, Unit, Weight};
+pub use size::{TooManyPrices, check_size};
 pub use solve::{Options, Solution, Stop, group, solve};

@@ -27,6 +27,9 @@ pub struct Args {
     /// Change a field of that system first
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// Let the system start the programs that its `external` devices name. They run with all your rights
+    #[arg(long)]
+    allow_programs: bool,
     /// Fit only these keys, which are any that --set can multiply [default: every term, launch and link]
     #[arg(long = "parameter", value_name = "KEY")]
     parameters: Vec<String>,
@@ -51,7 +54,8 @@ pub struct Args {
 
 pub fn run(args: Args, json: bool) -> Result<()> {
     let output = args.output.as_deref().map(SystemFile::new).transpose()?;
-    let base = System::load(&args.system, &args.set)?;
+    let mut base = System::load(&args.system, &args.set)?;
+    base.allows_programs = args.allow_programs;
     let lookup = Lookup { folder: args.models, model: args.model, bindings: args.sizes.bindings()? };
     let cases = read_cases(&args.measurements, &lookup, &base)?;
     let fitted = fit(&base, &cases, &args.parameters, args.notes)?;

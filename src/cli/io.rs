@@ -3,18 +3,14 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 
-use crate::Plan;
 use crate::report::printable;
+use crate::{Plan, output, text};
 use anyhow::{Context, Result};
 use serde::Serialize;
+use serde_json::ser::CompactFormatter;
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let mut text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    Ok(text)
+    text::read(path, text::MOST_BYTES).with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub fn read_plan(path: &Path) -> Result<Plan> {
@@ -23,16 +19,11 @@ pub fn read_plan(path: &Path) -> Result<Plan> {
 
 /// Prints a result as JSON, or as `text` words it.
 pub fn show<T: Serialize>(result: &T, json: bool, text: impl FnOnce(&T) -> String) -> Result<()> {
-    if json { to_stdout(|out| write_json(out, result)) } else { print(&text(result)) }
+    if json { to_stdout(|out| output::json(out, result, CompactFormatter)) } else { print(&text(result)) }
 }
 
 pub fn print(text: &str) -> Result<()> {
     to_stdout(|out| out.write_all(text.as_bytes()))
-}
-
-fn write_json(mut out: impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut out, value)?;
-    out.write_all(b"\n")
 }
 
 /// A reader that stops early, as `head` does, is not an error.

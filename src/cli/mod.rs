@@ -64,6 +64,7 @@ enum Command {
 /// Runs the command on these words, of which the first is its name, and gives its exit status.
 pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
     let Cli { command, json } = Cli::parse_from(words);
+    crate::draft::remove_on_interrupt();
     let outcome = match command {
         Command::Plan(args) => plan::run(args, json),
         Command::Explain(args) => explain::run(args, json),

@@ -30,6 +30,9 @@ pub struct Args {
     /// Change a field of the system
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// Let the system start the programs that its `external` devices name. They run with all your rights
+    #[arg(long)]
+    allow_programs: bool,
     /// The devices to use besides the host, the preferred first. Left out: all
     #[arg(long, value_delimiter = ',', value_name = "DEVICE,...")]
     devices: Vec<String>,
@@ -66,7 +69,8 @@ pub fn run(args: Args) -> Result<()> {
     let inputs = [args.model.as_path(), Path::new(&args.system)];
     let outputs =
         args.outputs.iter().map(|path| Output::new(path, &inputs)).collect::<Result<Vec<_>, _>>()?;
-    let system = System::load(&args.system, &args.set)?;
+    let mut system = System::load(&args.system, &args.set)?;
+    system.allows_programs = args.allow_programs;
     let passes = if args.passes.is_empty() { &Pass::PIPELINE[..] } else { &args.passes };
     let options = Options {
         devices: args.devices,

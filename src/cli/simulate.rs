@@ -3,9 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::Output;
 use crate::report::{simulation_text, trace_events};
 use crate::schedule::{Stream, simulate};
-use crate::{Output, Plan};
 use anyhow::{Context, Result};
 use serde::Serializer;
 
@@ -35,7 +35,7 @@ pub struct Args {
 
 pub fn run(args: Args, json: bool) -> Result<()> {
     let in_file = || args.plan.display().to_string();
-    let plan = Plan::from_json(&io::read_text(&args.plan)?).with_context(in_file)?;
+    let plan = io::read_plan(&args.plan)?;
     let schedule = plan.schedule.context("it has no schedule; plan the model again").with_context(in_file)?;
     let stream = Stream {
         requests: args.requests,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use smol_str::format_smolstr;
 
 /// Calls that double at each level would otherwise never end.
-const MOST_COPIED_OPS: usize = 1 << 22;
+const MOST_COPIED_OPS: usize = 1 << 19;
 
 struct Inliner<'a> {
     model: &'a mut Model,

@@ -8,6 +8,7 @@ use opsplit_graph::{Dialect, ElementType, EntityRef, FuncId, Function, Model, Op
 use opsplit_passes::{CALL, inline, standalone};
 use opsplit_plan::{Exported, Manifest, Part, Plan};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::ser::PrettyFormatter;
 
 use super::notes;
 use super::outline::{initialise, outlined};
@@ -69,7 +70,7 @@ pub(super) fn write(
             manifest.predicted_ms += part.cost_ms + part.copies_ms;
             manifest.parts.push(part);
         }
-        write_file(&folder.join(Manifest::FILE_NAME), |out| json(out, &manifest))
+        write_file(&folder.join(Manifest::FILE_NAME), |out| json(out, &manifest, PrettyFormatter::new()))
     })?;
     exported.notes.extend(notes::weights(&all_written, options));
     exported.notes.extend(all_written.embeds_source.then(|| notes::EMBEDDED.to_owned()));

@@ -13,7 +13,7 @@ use crate::cli::{Folder, dense};
 
 const DENSE: &str = "dense.onnx --dim seq=3 --pin act=gpu";
 
-fn names(folder: &Folder, inside: &str) -> Vec<String> {
+pub fn names(folder: &Folder, inside: &str) -> Vec<String> {
     let entries = fs::read_dir(folder.path().join(inside)).unwrap();
     let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();

@@ -2,9 +2,11 @@
 #![cfg(unix)]
 
 use opsplit::Plan;
+use opsplit::formats::fixtures;
+use opsplit::graph::DeclaredDim;
 use serde_json::{Value, json};
 
-use crate::cli::Folder;
+use crate::cli::{Folder, dense};
 use crate::common::assert_close;
 
 const PLAN: &str = "dense.onnx --dim seq=4 --system chip/npu.toml";
@@ -76,5 +78,26 @@ fn a_program_that_misbehaves_gives_a_clear_error() {
     ];
     for (script, more, expected) in cases {
         folder(&script).assert_fails(&format!("plan {PLAN} --allow-programs{more}"), 1, expected);
+    }
+}
+
+#[test]
+fn opt_and_fit_start_a_program_only_if_allowed() {
+    let folder = folder(&answering(ANSWER));
+    folder.write(
+        "fixed.onnx",
+        fixtures::onnx(&{
+            let mut model = dense("act");
+            let main = &mut model.functions[model.entries[0].function];
+            main.values[main.inputs[0]].declared.shape = Some([1, 4, 8].map(DeclaredDim::Fixed).into());
+            model
+        }),
+    );
+    folder.write("times.csv", "model,placement,ms\nfixed,npu,0.5\nfixed,cpu,0.1\n");
+    for command in ["opt fixed.onnx --passes annotate", "fit times.csv --parameter npu.runtime.launch"] {
+        let command = format!("{command} --system chip/npu.toml");
+        folder.assert_fails(&command, 1, "--allow-programs");
+        folder.text(&format!("{command} --allow-programs"));
+        std::fs::remove_file(folder.path().join("chip/asked.json")).unwrap();
     }
 }

@@ -12,6 +12,8 @@ mod export;
 mod export_files;
 mod external;
 mod fit;
+mod interrupts;
+mod limits;
 mod mlir_models;
 mod parameter_cache;
 mod pins;

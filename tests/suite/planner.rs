@@ -66,10 +66,7 @@ fn it_follows_numbers_and_rules_of_an_onnx_runtime() {
             ("laptop", &["gpu.runtime.onnx.computes_in.f32=f16"]),
             ("laptop", &["gpu.runtime.onnx.rewrites=[]"]),
             ("laptop", &["cpu.runtime.onnx.folding.except=[\"Neg\"]"]),
-            (
-                "laptop",
-                &["cpu.runtime.onnx.fusions.extra.patterns=[\"Sigmoid(Conv(x))\", \"Relu(Add(x))\"]"],
-            ),
+            ("laptop", &["cpu.runtime.onnx.fusions.extra.patterns=[\"Sigmoid(Conv(x))\", \"Relu(Add(x))\"]"]),
             ("laptop", &["host=gpu"]),
             ("h100-ort", &[]),
             ("h100-ort", &["gpu.lanes=2x"]),

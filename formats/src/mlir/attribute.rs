@@ -52,11 +52,19 @@ impl<'a> Cursor<'a> {
     /// `name = value`, or a name alone, which reads as 1.
     pub fn entry(&mut self) -> Result<(SmolStr, Parsed)> {
         let name = self.name()?;
-        Ok((name, self.entry_value()?))
+        self.entry_value(&name).map(|value| (name, value))
     }
 
-    pub fn entry_value(&mut self) -> Result<Parsed> {
-        if self.eat(b'=') { self.attribute() } else { Ok(Parsed::One(Attr::Int(1))) }
+    pub fn entry_value(&mut self, name: &str) -> Result<Parsed> {
+        let value = if self.eat(b'=') { self.attribute()? } else { Parsed::One(Attr::Int(1)) };
+        // Each field will get the name as a prefix.
+        self.charge(match &value {
+            Parsed::One(attr) => attr.bytes(),
+            Parsed::Fields(fields) => {
+                fields.iter().map(|(field, attr)| name.len() + field.len() + attr.bytes()).sum()
+            }
+        })?;
+        Ok(value)
     }
 
     pub fn fields(&mut self, brackets: &[u8; 2]) -> Result<Fields> {
@@ -128,7 +136,11 @@ impl<'a> Cursor<'a> {
         let mut items = Some(Vec::new());
         self.list(b"[]", |cursor| {
             match (cursor.attribute()?, &mut items) {
-                (Parsed::One(item), Some(items)) => items.push(item),
+                // A list of lists is kept only as text.
+                (Parsed::One(item @ (Attr::Int(_) | Attr::Float(_) | Attr::Text(_))), Some(items)) => {
+                    cursor.charge(size_of::<Attr>())?;
+                    items.push(item)
+                }
                 _ => items = None,
             }
             Ok(())

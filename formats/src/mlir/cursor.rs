@@ -3,6 +3,7 @@
 //! MLIR has no context-free tokens (`1x4xf32`), so the parser asks for what it expects.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use bytes::Bytes;
 use opsplit_graph::TensorType;
@@ -11,7 +12,7 @@ use smol_str::SmolStr;
 
 use super::attribute::Parsed;
 use crate::error::{Error, Result};
-use crate::limits::MAX_NESTING;
+use crate::limits::{Budget, MAX_NESTING};
 
 pub(super) struct Cursor<'a> {
     pub file: &'a Bytes,
@@ -19,6 +20,7 @@ pub(super) struct Cursor<'a> {
     pub text: &'a str,
     pub at: usize,
     depth: usize,
+    budget: Rc<Budget>,
     /// By their text: every type met so far, and the type aliases.
     pub types: FxHashMap<&'a str, TensorType>,
     pub attribute_aliases: FxHashMap<&'a str, Parsed>,
@@ -39,8 +41,21 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(file: &'a Bytes, text: &'a str, at: usize) -> Self {
-        Self { file, text, at, depth: 0, types: Default::default(), attribute_aliases: Default::default() }
+    pub fn new(file: &'a Bytes, text: &'a str, at: usize, budget: Rc<Budget>) -> Self {
+        Self {
+            file,
+            text,
+            at,
+            depth: 0,
+            budget,
+            types: Default::default(),
+            attribute_aliases: Default::default(),
+        }
+    }
+
+    #[inline]
+    pub fn charge(&self, bytes: usize) -> Result<()> {
+        self.budget.charge(bytes).map_err(|error| error.at_offset(self.at))
     }
 
     pub fn rest(&self) -> &'a [u8] {

@@ -6,6 +6,7 @@ use opsplit_graph::{DeclaredDim, ElementType, Quantization, TensorType, TypeDeta
 
 use super::cursor::Cursor;
 use crate::error::{Error, Result};
+use crate::limits::{MAX_NESTING, value_bytes};
 use crate::tensor::check_rank;
 
 /// The type of an operand or result that is left out.
@@ -83,6 +84,13 @@ fn detail(detail: TypeDetail) -> Option<Arc<TypeDetail>> {
     Some(Arc::new(detail))
 }
 
+fn held_by(container: &TensorType) -> Option<&TensorType> {
+    match container.detail.as_deref()? {
+        TypeDetail::Item(held) | TypeDetail::Optional(held) => Some(held),
+        _ => None,
+    }
+}
+
 impl<'a> Cursor<'a> {
     /// Steps over a type, and returns its text.
     pub fn skip_type(&mut self) -> Result<&'a str> {
@@ -109,12 +117,13 @@ impl<'a> Cursor<'a> {
     pub fn value_type(&mut self) -> Result<TensorType> {
         let text = self.skip_type()?;
         if let Some(known) = self.types.get(text) {
-            return Ok(known.clone());
+            return self.charge(value_bytes(known)).map(|()| known.clone());
         }
         let end = self.at;
         self.at -= text.len();
         let parsed = self.nested(|cursor| cursor.new_type(text))?;
         self.at = end;
+        self.charge(2 * value_bytes(&parsed))?;
         self.types.insert(text, parsed.clone());
         Ok(parsed)
     }
@@ -132,6 +141,10 @@ impl<'a> Cursor<'a> {
         if is_optional || self.eat_token("!opsplit.sequence") {
             self.expect(b'<')?;
             let held = self.value_type()?;
+            // Aliases nest types without nesting brackets.
+            if std::iter::successors(Some(&held), |outer| held_by(outer)).nth(MAX_NESTING).is_some() {
+                return Err(Error::at(start, format_args!("types nest more than {MAX_NESTING} deep")));
+            }
             let detail =
                 detail(if is_optional { TypeDetail::Optional(held) } else { TypeDetail::Item(held) });
             return Ok(TensorType { element: ElementType::Opaque, detail, ..Default::default() });

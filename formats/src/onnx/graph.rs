@@ -13,6 +13,7 @@ use super::proto::{AttributeView, FunctionView, GraphView, ModelView, NodeView, 
 use super::tensor::{constant, declared_type, sparse_constant};
 use super::wire::{Field, fields, numbered};
 use crate::error::{Error, Result, Within, bail};
+use crate::limits::{Budget, value_bytes};
 use crate::stored::span_in;
 
 pub(super) const THEN_BRANCH: &str = "then_branch";
@@ -22,6 +23,7 @@ type Signature<'a> = [&'a str; 3];
 
 struct Reader<'a> {
     file: &'a Bytes,
+    budget: Budget,
     functions: PrimaryMap<FuncId, Function>,
     /// The graphs being read, outermost first.
     scopes: Vec<Scope<'a>>,
@@ -74,9 +76,11 @@ pub(super) fn read_all<'a>(
     file: &'a Bytes,
     model: &'a ModelView<'a>,
     main: &'a GraphView<'a>,
+    budget: Budget,
 ) -> Result<(PrimaryMap<FuncId, Function>, FuncId)> {
     let mut reader = Reader {
         file,
+        budget,
         functions: PrimaryMap::new(),
         scopes: Vec::new(),
         role: FunctionRole::Graph,
@@ -176,6 +180,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Body> {
         let id = self.scope().id;
         let place = |index: usize| format!("node {index} ({})", text(nodes[index].op_type).escape_debug());
+        self.budget.charge(nodes.len() * size_of::<Op>())?;
         self.scope().values.reserve(nodes.len());
         self.functions[id].ops.reserve_exact(nodes.len());
         // Outputs come first, because nodes need not be sorted.
@@ -197,6 +202,7 @@ impl<'a> Reader<'a> {
     }
 
     fn define(&mut self, name: &'a str) -> Result<ValueId> {
+        self.budget.charge(size_of::<Value>())?;
         let id = self.scope().id;
         let value = self.functions[id].values.push(Value { name: name.into(), ..Default::default() });
         if self.scope().values.insert(name, value).is_some() {
@@ -237,6 +243,7 @@ impl<'a> Reader<'a> {
         let (mut owner, inner_scopes) = (self.scopes[depth].id, &mut self.scopes[depth + 1..]);
         for scope in inner_scopes {
             let declared = self.functions[owner].values[value].declared.clone();
+            self.budget.charge(value_bytes(&declared) + name.len())?;
             let function = &mut self.functions[scope.id];
             scope.captured.push(value);
             value = function.values.push(Value { name: name.into(), declared, ..Default::default() });

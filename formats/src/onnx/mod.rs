@@ -16,19 +16,20 @@ use bytes::Bytes;
 use opsplit_graph::{Dialect, Entry, Model};
 
 use crate::error::{Error, Result, bail};
-use crate::limits::{MAX_NESTING, decoding_budget};
+use crate::limits::{Budget, MAX_NESTING};
 use generated::onnx as proto;
 pub(crate) use write::{encode, external_locations};
 
 const GROWTH: usize = 128;
 
 pub(crate) fn read(file: &Bytes) -> Result<Model> {
+    let budget = Budget::new(file.len(), GROWTH);
     // A body is three messages deep (node, attribute, graph), and a value's type a few more.
     let model: proto::ModelView = DecodeOptions::new()
         .with_recursion_limit(3 * MAX_NESTING as u32 + 8)
-        .with_element_memory_limit(decoding_budget(file.len(), GROWTH))
+        .with_element_memory_limit(budget.left())
         .decode_view(file)
-        .map_err(|error| explain(&error, file))?;
+        .map_err(|error| explain(&error, file, &budget))?;
     let Some(main) = model.graph.as_option() else {
         bail!("this is not a whole ONNX model: it has no graph");
     };
@@ -36,12 +37,12 @@ pub(crate) fn read(file: &Bytes) -> Result<Model> {
     if model.opsets.is_empty() && !matches!(model.ir_version, Some(1 | 2)) {
         bail!("this is not a whole ONNX model: it imports no opset");
     }
-    let (functions, function) = graph::read_all(file, &model, main)?;
+    let (functions, function) = graph::read_all(file, &model, main, budget)?;
     let entries = vec![Entry { name: functions[function].name.clone(), function, input_aliases: Vec::new() }];
     Ok(Model { dialect: Dialect::Onnx, functions, entries, source: Default::default() })
 }
 
-fn explain(error: &DecodeError, file: &[u8]) -> Error {
+fn explain(error: &DecodeError, file: &[u8], budget: &Budget) -> Error {
     // Every known writer starts with field 1, the IR version.
     let starts_like_onnx = file.first() == Some(&0x08);
     Error::new(match error {
@@ -50,9 +51,7 @@ fn explain(error: &DecodeError, file: &[u8]) -> Error {
         DecodeError::RecursionLimitExceeded => {
             format!("subgraphs or types nest more than {MAX_NESTING} deep")
         }
-        DecodeError::ElementMemoryLimitExceeded => {
-            format!("the file's messages expand to more than {GROWTH} times its size, or to more than 2 GiB")
-        }
+        DecodeError::ElementMemoryLimitExceeded => return budget.exceeded(),
         error => format!("the file is damaged or not an ONNX model: {error}"),
     })
 }

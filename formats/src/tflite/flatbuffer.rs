@@ -1,16 +1,14 @@
 //! A bounds-checked FlatBuffer reader that addresses fields by slot.
 
-use std::cell::Cell;
-
 use opsplit_graph::Span;
 use smol_str::SmolStr;
 
 use crate::error::{Error, Result, bail};
-use crate::limits::decoding_budget;
+use crate::limits::Budget;
 
-const GROWTH: usize = 8;
+const GROWTH: usize = 64;
 /// What visiting a table or a FlexBuffer entry takes from the budget.
-pub(super) const ITEM_COST: usize = 64;
+pub(super) const ITEM_COST: usize = size_of::<Table>();
 
 pub(crate) trait Scalar: Copy {
     fn from_le(bytes: &[u8]) -> Self;
@@ -30,17 +28,17 @@ scalars!(u8 i8 u16 i32 u32 i64 u64 f32);
 pub(super) struct Buffer<'a> {
     bytes: &'a [u8],
     /// Offsets can be shared, so the file's size alone does not bound the work of reading it.
-    budget: Cell<usize>,
+    budget: Budget,
 }
 
 impl<'a> Buffer<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, budget: Cell::new(decoding_budget(bytes.len(), GROWTH)) }
+        Self { bytes, budget: Budget::new(bytes.len(), GROWTH) }
     }
 
     /// For a file that a reader has already accepted.
     pub fn already_read(bytes: &'a [u8]) -> Self {
-        Self { bytes, budget: Cell::new(usize::MAX) }
+        Self { bytes, budget: Budget::unlimited() }
     }
 
     pub fn root(&'a self) -> Result<Table<'a>> {
@@ -56,11 +54,7 @@ impl<'a> Buffer<'a> {
     }
 
     pub fn charge(&self, cost: usize) -> Result<()> {
-        let Some(left) = self.budget.get().checked_sub(cost) else {
-            bail!("the file's tables expand to more than {GROWTH} times its size, or to more than 2 GiB");
-        };
-        self.budget.set(left);
-        Ok(())
+        self.budget.charge(cost)
     }
 
     fn scalar<T: Scalar>(&self, at: u64) -> Result<T> {

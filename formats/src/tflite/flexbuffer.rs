@@ -80,7 +80,7 @@ impl Flex<'_> {
 
     /// `packed` holds the value's type and, for one behind an offset, its own width.
     fn scalar(&self, at: usize, width: usize, packed: u8) -> Option<Attr> {
-        self.file.charge(ITEM_COST / 8).ok()?;
+        self.file.charge(ITEM_COST).ok()?;
         let (word, own_width) = (self.unsigned(at, width)?, 1 << (packed & 3));
         let unused_bits = 64 - 8 * width;
         Some(match packed >> 2 {

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
 use crate::error::{Result, Within, bail};
+use crate::limits::value_bytes;
 use crate::names::Names;
 pub(crate) use extras::{Extras, Sparse};
 use flatbuffer::{Buffer, Table};
@@ -78,7 +79,9 @@ impl<'a> Reader<'a> {
         };
         let tensors = subgraph.tables(slots::subgraph::TENSORS)?;
         for (index, tensor) in tensors.iter().enumerate() {
-            function.values.push(self.tensor(tensor).within(|| format!("tensor {index}"))?);
+            let value = self.tensor(tensor).within(|| format!("tensor {index}"))?;
+            tensor.buffer.charge(value_bytes(&value.declared))?;
+            function.values.push(value);
         }
         tensor::make_names_unique(&mut function);
         for (tensor, value) in tensors.iter().zip(function.values.values()) {

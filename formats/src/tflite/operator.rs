@@ -69,6 +69,7 @@ impl Reader<'_> {
                     .push((SmolStr::new_static(name), Attr::Tensor(Box::new((declared, Data::Unread)))));
             }
         }
+        operator.buffer.charge(size_of::<Op>() + op.name.len() + op.attrs.bytes())?;
         Ok(op)
     }
 

@@ -31,9 +31,9 @@ fn a_file_that_is_no_model_gets_one_sentence() {
         ("pointer.onnx", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("half.tflite", &tflite[..tflite.len() / 2], "truncated"),
         ("half.onnx", &onnx[..onnx.len() / 2], "truncated"),
-        ("binary.mlir", b"func\n  \xff", ":2:3: this is not MLIR text"),
+        ("binary.mlir", b"func\n  \xff", "line 2 is not UTF-8"),
         ("bytecode.mlir", b"ML\xefR\x01", "bytecode"),
-        ("wide.mlir", b"\xff\xfef\0", "UTF-16"),
+        ("wide.mlir", b"\xff\xfef\0", ":1:1: expected a function"),
         ("comment.mlir", b"// nothing\n", "defines no function"),
     ];
     for (name, bytes, expected) in cases {

@@ -160,7 +160,7 @@ fn shared_offsets_cannot_multiply() {
     let subgraph = table(builder, &[(0, &[tensor; 10_000])]);
     let root = table(builder, &[(2, &[subgraph; 10_000])]);
     builder.finish(root, Some("TFL3"));
-    assert_has(&refusal(builder.finished_data(), Format::Tflite), "expand to more than 8 times");
+    assert_has(&refusal(builder.finished_data(), Format::Tflite), "expand to more than 64 times");
 }
 
 #[test]

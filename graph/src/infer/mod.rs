@@ -6,6 +6,7 @@ mod declared;
 mod expression;
 mod fallback;
 mod inputs;
+mod limits;
 mod loops;
 mod notes;
 mod order;
@@ -21,6 +22,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::declared::as_declared;
 use self::inputs::Sizes;
+use self::limits::{BYTES_PER_VISIT, ITEMS_PER_VISIT, MAX_EXECUTIONS, MAX_EXPANSION};
+pub use self::limits::{MAX_NESTING, MAX_RANK};
 use self::notes::{Note, Topic};
 use self::order::Schedule;
 pub use self::order::topological_order;
@@ -32,13 +35,6 @@ use crate::{
     Value,
 };
 
-/// How deep calls and control flow may nest.
-const MAX_DEPTH: usize = 64;
-/// How many ops and values may be inferred, besides four visits to each stored one.
-const MAX_EXPANSION: usize = 1_000_000;
-/// How many ops one run of the model may execute.
-const MAX_EXECUTIONS: u64 = 1_000_000_000_000;
-
 /// How many of the latest instances at the same arguments are searched for one with the same attributes.
 const MAX_VARIANTS: usize = 16;
 
@@ -47,8 +43,7 @@ pub fn infer(model: &Model, bindings: &Bindings) -> Result<Analysis, Error> {
     let entry = inputs::choose_entry(model, bindings)?;
     let mut assumptions = Vec::new();
     let (sizes, mut arguments) = Sizes::bind(model, &model.entries[entry], bindings, &mut assumptions)?;
-    let stored: usize =
-        model.functions.values().map(|function| function.ops.len() + function.values.len()).sum();
+    let stored: usize = model.functions.values().map(limits::visits).sum();
     let mut engine = Engine {
         model,
         sizes,
@@ -60,6 +55,7 @@ pub fn infer(model: &Model, bindings: &Bindings) -> Result<Analysis, Error> {
         visits: 0,
         visit_limit: MAX_EXPANSION + 4 * stored,
         rehearsed: 0,
+        folded_bytes: 0,
     };
     arguments.iter_mut().for_each(|argument| engine.states.adopt(argument));
     let main = engine.call(model.entries[entry].function, arguments, &Attrs::default())?;
@@ -86,6 +82,7 @@ struct Engine<'m> {
     visit_limit: usize,
     /// The visits spent on running loops trip by trip.
     rehearsed: usize,
+    folded_bytes: usize,
 }
 
 /// An instance with what its callers need to know of it.
@@ -104,26 +101,22 @@ struct Inferred {
 impl Engine<'_> {
     /// Infers a function on its inputs followed by its captures.
     fn call(&mut self, function: FuncId, arguments: Vec<Fact>, attrs: &Attrs) -> Result<InstanceId, Error> {
+        let stored = &self.model.functions[function];
+        let passed = arguments.len() + stored.outputs.len();
+        self.visit(function, passed / ITEMS_PER_VISIT + attrs.bytes() / BYTES_PER_VISIT)?;
         let key = (function, arguments);
         let mut known = self.memo.get(&key).into_iter().flatten().rev().take(MAX_VARIANTS);
         if let Some(&id) = known.find(|&&id| self.inferred[id].instance.attrs == *attrs) {
             return Ok(id);
         }
-        let stored = &self.model.functions[function];
         let name = &stored.name;
         if self.stack.contains(&function) {
             return Err(Error::Structure(format!("function `{name}` calls itself")));
         }
-        if self.stack.len() > MAX_DEPTH {
-            return Err(Error::Limit(format!("function `{name}` is nested more than {MAX_DEPTH} deep")));
+        if self.stack.len() > MAX_NESTING {
+            return Err(Error::Limit(format!("function `{name}` is nested more than {MAX_NESTING} deep")));
         }
-        self.visits += 1 + stored.ops.len() + stored.values.len();
-        if self.visits > self.visit_limit {
-            let limit = self.visit_limit;
-            return Err(Error::Limit(format!(
-                "at `{name}`, the model's functions expand past the limit of {limit} ops and values"
-            )));
-        }
+        self.visit(function, limits::visits(stored))?;
         self.stack.push(function);
         let inferred = self.instantiate(function, &key.1, attrs);
         self.stack.pop();
@@ -136,6 +129,17 @@ impl Engine<'_> {
         let id = self.inferred.push(inferred);
         self.memo.entry(key).or_default().push(id);
         Ok(id)
+    }
+
+    fn visit(&mut self, function: FuncId, visits: usize) -> Result<(), Error> {
+        self.visits += visits;
+        if self.visits <= self.visit_limit {
+            return Ok(());
+        }
+        let (name, limit) = (&self.model.functions[function].name, self.visit_limit);
+        Err(Error::Limit(format!(
+            "at `{name}`, the model's functions expand past the limit of {limit} ops and values"
+        )))
     }
 
     fn instantiate(&mut self, id: FuncId, arguments: &[Fact], attrs: &Attrs) -> Result<Inferred, Error> {

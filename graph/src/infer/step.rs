@@ -1,5 +1,6 @@
 //! Infers one op.
 
+use super::limits::{ITEMS_PER_VISIT, MAX_ELEMENTS, MAX_FOLDED_BYTES, MAX_RANK, folded_bytes};
 use super::notes::describe;
 use super::state::Touch;
 use super::{Engine, Inferred};
@@ -7,10 +8,6 @@ use crate::dim::{Dim, Doubt, show};
 use crate::fact::Contents;
 use crate::rules::{Fault, Node};
 use crate::{Class, ElementType, Error, Fact, OpId, OpKind, OpView, Runs, Stage};
-
-/// With 128 bits to an element, this many still count their bits in 64.
-const MAX_ELEMENTS: i64 = 1 << 56;
-const MAX_RANK: usize = 64;
 
 /// Why an op could not be inferred.
 pub(super) enum Failure {
@@ -89,6 +86,13 @@ impl Engine<'_> {
         };
         if view.kind() == OpKind::CallOnce {
             self.initialise(view, touches)?;
+        }
+
+        self.visit(view.instance.function, (touches.len() - first_touch) / ITEMS_PER_VISIT)?;
+        self.folded_bytes += node.results.iter().flatten().map(folded_bytes).sum::<usize>();
+        if self.folded_bytes > MAX_FOLDED_BYTES {
+            let (op, limit) = (describe(view.function, id), MAX_FOLDED_BYTES >> 20);
+            return Err(Error::Limit(format!("at {op}, folded constants pass the limit of {limit} MiB")));
         }
 
         let Node { results, geometry, .. } = node;

@@ -29,7 +29,7 @@ fn a_file_is_solved() {
         "partitions": [{"device": "gpu", "ops": [0]}, {"device": "cpu", "ops": [1]}, {"device": "gpu", "ops": [2]}],
     });
     assert_eq!(answer(FILE).unwrap(), expected);
-    let as_saved = format!("\u{feff}{}", FILE.replacen('{', r#"{"version": 1,"#, 1).replace('\n', "\r\n"));
+    let as_saved = FILE.replacen('{', r#"{"version": 1,"#, 1).replace('\n', "\r\n");
     assert_eq!(answer(&as_saved).unwrap(), expected);
     assert_eq!(answer(&limited(FILE)).unwrap()["total_ns"], (10 + 20 + 300) + 50 + (105 + 17));
 }

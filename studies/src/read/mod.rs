@@ -5,7 +5,6 @@ mod onnxruntime;
 mod table;
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,7 +16,6 @@ use opsplit_targets::System;
 use self::table::Row;
 use crate::{Case, Error, Profile, Subject};
 
-const MOST_BYTES: u64 = 1 << 30;
 const EXTENSIONS: [&str; 3] = ["onnx", "tflite", "mlir"];
 
 /// How to find the models that measurements name.
@@ -57,12 +55,7 @@ pub fn read_cases(files: &[PathBuf], lookup: &Lookup, system: &System) -> Result
 }
 
 pub(crate) fn text(path: &Path) -> Result<String, Error> {
-    let mut text = String::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text));
-    match read.map_err(|cause| Error::in_file(path, None, cause))? as u64 {
-        ..=MOST_BYTES => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-        _ => Err(Error::in_file(path, None, "it is larger than 1 GiB")),
-    }
+    opsplit_text::read(path, opsplit_text::MOST_BYTES).map_err(|cause| Error::in_file(path, None, cause))
 }
 
 /// `None` if the text is no profile.

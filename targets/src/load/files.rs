@@ -1,8 +1,6 @@
 //! The texts that a system is read from, and errors that point into them.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -148,9 +146,7 @@ impl Files {
 
     fn add_file(&mut self, path: &Path, included_at: Option<Place>) -> Result<FileId, Fault> {
         let label = path.display().to_string();
-        let mut text = String::new();
-        File::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
+        let text = opsplit_text::read(path, MOST_BYTES)
             .map_err(|error| Fault::new(format!("cannot read {label}: {error}")))?;
         let location = Location::Disk(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
         self.add(Text { location, label, text: text.into(), included_at })

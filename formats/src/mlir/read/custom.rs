@@ -208,7 +208,7 @@ impl<'a> Parser<'a> {
             result_count: 1,
             types: Default::default(),
             pieces: Default::default(),
-        });
+        })?;
         statement.op.bodies.push(self.scopes.close());
         Ok(())
     }

@@ -21,7 +21,7 @@ impl Parser<'_> {
         let dialect = self.dialect();
         self.resolve_calls()?;
         let mut functions = std::mem::take(&mut self.scopes.functions);
-        self.locations.apply(&mut functions);
+        self.locations.apply(&mut functions, &self.cursor)?;
         if dialect == Dialect::Tflite {
             let renamed = self.op_types.values().filter(|op_type| op_type.family == Family::StableHlo);
             let renamed: FxHashMap<_, _> =

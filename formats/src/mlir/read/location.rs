@@ -96,7 +96,7 @@ impl<'a> Cursor<'a> {
 
 impl<'a> Locations<'a> {
     /// Names each op after its location, and its results likewise, kept unique within their function.
-    pub fn apply(mut self, functions: &mut PrimaryMap<FuncId, Function>) {
+    pub fn apply(mut self, functions: &mut PrimaryMap<FuncId, Function>, cursor: &Cursor) -> Result<()> {
         self.labels.sort_by_key(|&(function, ..)| function);
         for labels in self.labels.chunk_by(|a, b| a.0 == b.0) {
             let Function { ops, values, inputs, .. } = &mut functions[labels[0].0];
@@ -122,10 +122,12 @@ impl<'a> Locations<'a> {
                     }
                 };
                 for &value in named.iter().flatten() {
+                    cursor.charge(name.len())?;
                     values[value].name = names.claim(name.clone());
                 }
             }
         }
+        Ok(())
     }
 
     fn name<'s>(&'s self, mut label: &'s Label<'a>) -> Option<&'s SmolStr> {

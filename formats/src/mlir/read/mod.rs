@@ -9,6 +9,7 @@ mod scopes;
 mod tfl;
 mod unknown;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -20,8 +21,11 @@ use smol_str::SmolStr;
 use super::cursor::Cursor;
 use super::source::{Piece, Text};
 use crate::error::{Error, Result, bail};
+use crate::limits::Budget;
 use location::Locations;
 use scopes::Scopes;
+
+const GROWTH: usize = 128;
 
 struct Parser<'a> {
     cursor: Cursor<'a>,
@@ -53,18 +57,18 @@ pub(crate) fn read_chunks(file: &Bytes) -> Result<Vec<Model>> {
     if file.starts_with(b"ML\xefR") {
         bail!("this is MLIR bytecode; print it as text first");
     }
-    if file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff") {
-        bail!("this is UTF-16 text; save it as UTF-8");
-    }
-    let body = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
-    let file = file.slice_ref(body);
-    let parse = || {
-        let text = str::from_utf8(&file)
-            .map_err(|error| Error::at(error.valid_up_to(), "this is not MLIR text: it is not UTF-8"))?;
-        let models = chunks(text).into_iter().map(|chunk| read_chunk(&file, text, chunk));
-        models.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
+    let transcoded;
+    let (file, text) = match opsplit_text::decode(file).map_err(Error::new)? {
+        Cow::Borrowed(text) => (file.slice_ref(text.as_bytes()), text),
+        Cow::Owned(text) => {
+            transcoded = Bytes::from(text);
+            (transcoded.clone(), str::from_utf8(&transcoded).map_err(Error::new)?)
+        }
     };
-    let mut models = parse().map_err(|error| error.in_text(&file))?;
+    let budget = Rc::new(Budget::new(text.len(), GROWTH));
+    let models = chunks(text).into_iter().map(|chunk| read_chunk(&file, text, chunk, &budget));
+    let mut models: Vec<_> =
+        models.filter_map(Result::transpose).collect::<Result<_>>().map_err(|error| error.in_text(&file))?;
     models.iter_mut().for_each(qualify_names);
     if models.is_empty() {
         bail!("the file defines no function");
@@ -95,10 +99,10 @@ fn chunks(text: &str) -> Vec<Range<usize>> {
     starts.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }
 
-fn read_chunk(file: &Bytes, text: &str, chunk: Range<usize>) -> Result<Option<Model>> {
+fn read_chunk(file: &Bytes, text: &str, chunk: Range<usize>, budget: &Rc<Budget>) -> Result<Option<Model>> {
     let mut parser = Parser {
-        cursor: Cursor::new(file, &text[..chunk.end], chunk.start),
-        scopes: Scopes::default(),
+        cursor: Cursor::new(file, &text[..chunk.end], chunk.start, budget.clone()),
+        scopes: Scopes::new(budget.clone()),
         source: Text { file: file.clone(), ..Default::default() },
         op_types: FxHashMap::default(),
         symbols: Vec::new(),

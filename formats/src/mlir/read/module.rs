@@ -169,6 +169,9 @@ impl Parser<'_> {
         self.scopes.close();
         if has_body {
             self.define(id, header, at);
+            // Its regions will be named after it.
+            let functions = &self.scopes.functions;
+            self.cursor.charge(functions[id].name.len() * (functions.len() - id.as_u32() as usize))?;
         } else {
             self.declarations.push(header.name);
         }
@@ -239,7 +242,7 @@ impl Parser<'_> {
                 self.cursor.expect(b'=')?;
                 self.signature_attribute(&name, header)?;
             } else {
-                self.cursor.entry_value()?.flatten_into(name, &mut header.attrs);
+                self.cursor.entry_value(&name)?.flatten_into(name, &mut header.attrs);
             }
             more = self.cursor.continue_list(b"{}")?;
         }

@@ -193,8 +193,7 @@ impl<'a> Parser<'a> {
         if !attributes.is_empty() {
             self.calls.push(Call { function, op, attributes, at: name_at });
         }
-        self.push_op(statement);
-        Ok(None)
+        self.push_op(statement).map(|()| None)
     }
 
     /// A function's outputs cannot be left out, so a returned `none` is a constant.
@@ -248,12 +247,15 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    pub(super) fn push_op(&mut self, Statement { op_type, mut op, pieces, .. }: Statement) {
+    pub(super) fn push_op(&mut self, Statement { op_type, mut op, pieces, .. }: Statement) -> Result<()> {
         op.type_name = op_type.type_name.clone();
         op.span = self.keep(pieces);
         let function = self.scopes.function();
+        let stated = op.attrs.bytes();
         tfl::restore(&op_type, &mut op, &mut function.values);
+        let implied = op.attrs.bytes().saturating_sub(stated);
         function.ops.push(op);
+        self.cursor.charge(size_of::<Op>() + implied)
     }
 
     /// `(operands) <{properties}> (regions) {attributes} : (types) -> types`

@@ -1,11 +1,14 @@
 //! SSA names, and the functions and regions that are being read.
 
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
+
 use opsplit_graph::{Body, EntityRef, FuncId, Function, PrimaryMap, TensorType, Value, ValueId};
 use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
 use crate::error::{Error, Result};
-use crate::limits::MAX_NESTING;
+use crate::limits::{Budget, MAX_NESTING, value_bytes};
 
 /// `%name` or `%name#index`, and where it stands.
 #[derive(Clone, Copy)]
@@ -32,8 +35,8 @@ struct Scope<'a> {
     names: Vec<(&'a str, Option<Binding>)>,
 }
 
-#[derive(Default)]
 pub(super) struct Scopes<'a> {
+    budget: Rc<Budget>,
     pub functions: PrimaryMap<FuncId, Function>,
     open: Vec<Scope<'a>>,
     /// `%0`, `%1`, ...: most names, found without hashing.
@@ -50,7 +53,13 @@ fn number(name: &str) -> Option<usize> {
 }
 
 impl<'a> Scopes<'a> {
+    pub fn new(budget: Rc<Budget>) -> Self {
+        let (functions, open, numbered, named) = Default::default();
+        Self { budget, functions, open, numbered, named }
+    }
+
     pub fn open(&mut self, at: usize) -> Result<FuncId> {
+        self.budget.charge(2 * size_of::<Function>())?;
         if self.open.len() > MAX_NESTING {
             return Err(Error::at(at, format_args!("regions nest more than {MAX_NESTING} deep")));
         }
@@ -100,6 +109,7 @@ impl<'a> Scopes<'a> {
 
     /// Names `count` consecutive values. A region may reuse a name of the function around it.
     pub fn bind(&mut self, name: &'a str, at: usize, first: Option<ValueId>, count: u32) -> Result<()> {
+        self.budget.charge(name.len().saturating_mul(count as usize))?;
         let depth = self.open.len() - 1;
         let shadowed = self.get(name);
         if shadowed.is_some_and(|shadowed| shadowed.depth as usize == depth) {
@@ -165,14 +175,18 @@ impl<'a> Scopes<'a> {
         for depth in depth as usize + 1..self.open.len() {
             let owner = self.open[depth - 1].id;
             let Scope { id, captured, stand_ins, .. } = &mut self.open[depth];
-            value = *stand_ins.entry(value).or_insert_with(|| {
-                let stand_in = self.functions[owner].values[value].clone();
-                let function = &mut self.functions[*id];
-                let stand_in = function.values.push(Value { is_variable: false, ..stand_in });
-                function.captures.push(stand_in);
-                captured.push(value);
-                stand_in
-            });
+            value = match stand_ins.entry(value) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(slot) => {
+                    let stand_in = self.functions[owner].values[value].clone();
+                    self.budget.charge(value_bytes(&stand_in.declared))?;
+                    let function = &mut self.functions[*id];
+                    let stand_in = function.values.push(Value { is_variable: false, ..stand_in });
+                    function.captures.push(stand_in);
+                    captured.push(value);
+                    *slot.insert(stand_in)
+                }
+            };
         }
         Ok(Some(value))
     }

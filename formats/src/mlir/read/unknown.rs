@@ -75,6 +75,8 @@ impl<'a> Parser<'a> {
         statement.pieces.push(Piece { kind: Kind::Verbatim, range: copied..self.cursor.at });
         // Results that the text gives no type for, which cannot outnumber its bytes.
         let count = statement.result_count.min(self.cursor.at - statement.pieces[0].range.start);
+        self.cursor
+            .charge(count.saturating_sub(statement.types.len()) * size_of::<opsplit_graph::Value>())?;
         statement.types.resize(count, TensorType::default());
         Ok(())
     }

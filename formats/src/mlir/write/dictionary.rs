@@ -84,7 +84,7 @@ impl<'a> Cursor<'a> {
         for Piece { kind, range } in pieces {
             let mut push = |cursor: &mut Self, name: SmolStr, has_value: bool| {
                 let (start, mut fields) = (cursor.mark(), Vec::new());
-                let value = if has_value { cursor.attribute()? } else { cursor.entry_value()? };
+                let value = if has_value { cursor.attribute()? } else { cursor.entry_value("")? };
                 dialect::push_entry(op, name.clone(), value, &mut fields);
                 let value = has_value.then(|| cursor.since(start));
                 entries.push(SourceEntry { name, value, fields, is_property: *kind == Kind::Properties });

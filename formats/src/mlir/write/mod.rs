@@ -20,6 +20,7 @@ use super::attribute::Fields;
 use super::cursor::Cursor;
 use super::dialect::Family;
 use super::source::{Kind, Piece, Text};
+use crate::limits::Budget;
 use crate::stored::Stored;
 use crate::tflite::{self, Extras};
 use dictionary::Dictionary;
@@ -70,7 +71,12 @@ pub fn write_mlir(model: &Model, out: &mut impl Write, options: MlirOptions) -> 
         model,
         elide: options.elide_constants,
         source,
-        cursor: Cursor::new(&source.file, str::from_utf8(&source.file).map_err(invalid)?, 0),
+        cursor: Cursor::new(
+            &source.file,
+            str::from_utf8(&source.file).map_err(invalid)?,
+            0,
+            Budget::unlimited().into(),
+        ),
         extras,
         entries,
         signatures: extras.and_then(|extras| signatures(model, extras)).unwrap_or_default(),

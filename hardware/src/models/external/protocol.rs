@@ -126,7 +126,7 @@ pub(super) fn answers(reply: &[u8], ops: usize) -> Result<Vec<Result<Estimate, R
         ops: Vec<Answer>,
     }
 
-    let reply = reply.strip_prefix("\u{feff}".as_bytes()).unwrap_or(reply);
+    let reply = opsplit_text::decode(reply).map_err(|_| "did not answer in UTF-8")?;
     if reply.trim_ascii().is_empty() {
         return Err("ended without an answer".to_owned());
     }
@@ -134,13 +134,13 @@ pub(super) fn answers(reply: &[u8], ops: usize) -> Result<Vec<Result<Estimate, R
         let cause: String = error.to_string().chars().take(200).collect();
         format!("did not answer with a JSON object of `version` and `ops`: {}", cause.escape_debug())
     };
-    let Header { version } = serde_json::from_slice(reply).map_err(malformed)?;
+    let Header { version } = serde_json::from_str(&reply).map_err(malformed)?;
     if version != VERSION {
         return Err(format!(
             "answered in version {version} of the protocol, and this opsplit speaks {VERSION}"
         ));
     }
-    let Reply { ops: answers } = serde_json::from_slice(reply).map_err(malformed)?;
+    let Reply { ops: answers } = serde_json::from_str(&reply).map_err(malformed)?;
     if answers.len() != ops {
         return Err(format!("was asked about {ops} ops, and answered for {}", answers.len()));
     }
