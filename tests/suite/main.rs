@@ -12,6 +12,7 @@ mod export;
 mod export_files;
 mod external;
 mod fit;
+mod fuzzed;
 mod interrupts;
 mod limits;
 mod mlir_models;
