@@ -14,6 +14,7 @@
 //! # Ok::<(), opsplit::Error>(())
 //! ```
 
+mod anatomy;
 #[doc(hidden)]
 pub mod cli;
 mod compare;
@@ -33,6 +34,7 @@ mod scenario;
 mod sizes;
 mod sweep;
 mod system_file;
+mod views;
 mod workload;
 
 pub use opsplit_graph::Bindings;

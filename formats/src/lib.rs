@@ -5,6 +5,7 @@
 
 mod calls;
 mod error;
+mod explorer;
 mod file;
 #[cfg(feature = "fixtures")]
 pub mod fixtures;
@@ -19,6 +20,7 @@ mod tflite;
 mod write;
 
 pub use error::Error;
+pub use explorer::ExplorerIds;
 pub use file::{Format, read, read_bytes, read_chunks, read_chunks_bytes};
 pub use mlir::{MlirOptions, write_mlir};
 pub use write::{Fill, WriteOptions, Written, source_files, write};

@@ -6,6 +6,7 @@ mod driver;
 mod fitted;
 mod folding;
 mod fusion;
+mod gauge;
 mod kinds;
 mod models;
 mod plugin;
@@ -15,6 +16,7 @@ mod survey;
 
 pub use batch::Batch;
 pub use fitted::Charge;
+pub use gauge::Gauge;
 pub use opsplit_targets::Error;
 pub use plugin::{Context, Factory, Kernel, Plugin, Plugins, Setup};
 pub use price::{Itemised, Pricer, check, itemise, price};

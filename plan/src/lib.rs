@@ -2,6 +2,7 @@
 //!
 //! These types are the JSON formats. They know nothing of the IR, so stored files outlive changes to it.
 
+mod anatomy;
 mod comparison;
 mod deployment;
 mod explanation;
@@ -16,6 +17,7 @@ mod summary;
 mod sweep;
 mod totals;
 
+pub use anatomy::{Anatomy, OpAnatomy, Roof};
 pub use comparison::{Compared, ComparedPlan, Comparison, MovedOps, Regression, RegressionKind};
 pub use deployment::{Boundary, CopyPrice, Deployment, Exported, Form, HostLink, Manifest, Part};
 pub use explanation::{

@@ -34,7 +34,8 @@ pub fn table(columns: &[(&str, Align)], rows: impl IntoIterator<Item = Vec<Strin
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() {
+        // XML cannot hold the last two.
+        if letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}') {
             shown.extend(letter.escape_default());
         } else {
             shown.push(letter);
@@ -63,6 +64,10 @@ pub(crate) fn more(count: usize, shown: usize) -> Option<String> {
 }
 
 pub(crate) fn heading(model: &ModelSummary, ops: usize) -> String {
+    printable(&format!("{}: {}", model.name, size(model, ops)))
+}
+
+pub(crate) fn size(model: &ModelSummary, ops: usize) -> String {
     let inputs = match model.inputs.as_slice() {
         [only] => format!("input {}", units::shape(&only.shape)),
         few @ ([_, _] | [_, _, _]) => {
@@ -71,8 +76,7 @@ pub(crate) fn heading(model: &ModelSummary, ops: usize) -> String {
         }
         many => units::counted(many.len(), "input"),
     };
-    let (ops, macs) = (units::counted(ops, "op"), units::count(model.macs));
-    printable(&format!("{}: {ops}, {macs} MACs, {inputs}", model.name))
+    format!("{}, {} MACs, {inputs}", units::counted(ops, "op"), units::count(model.macs))
 }
 
 pub(crate) fn assumptions(assumptions: &[Assumption], detail: Detail) -> String {

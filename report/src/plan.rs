@@ -1,10 +1,9 @@
 //! A plan at a glance: the verdict, the functions, and what kept ops off a device.
 
-use std::collections::BTreeMap;
-
 use opsplit_plan::{Body, Bound, OpState, Partition, Plan, PlannedOp, Transfer, Usage};
 
 use crate::Align::{Left, Right};
+use crate::findings::{self, Standing};
 use crate::{Detail, layout, schedule, units};
 
 pub fn plan_text(plan: &Plan, detail: Detail) -> String {
@@ -12,7 +11,7 @@ pub fn plan_text(plan: &Plan, detail: Detail) -> String {
     let mut sections = vec![
         format!("{heading}, on {}", layout::printable(&plan.system)),
         verdict(plan),
-        confidence(plan),
+        layout::lines(findings::confidence(plan).into_iter(), 0, Detail::Ops),
         functions(&plan.partitions, &plan.transfers, detail),
     ];
     sections.extend([schedule::tasks(plan, detail), schedule::memory(plan)]);
@@ -21,82 +20,19 @@ pub fn plan_text(plan: &Plan, detail: Detail) -> String {
         sections.push(ops(plan));
     }
     sections.extend([
-        rewrites(plan, detail),
-        limits(plan),
-        refusals(plan, detail),
+        layout::lines(findings::rewrites(plan).into_iter(), 7, detail),
+        layout::lines(findings::limits(plan), 0, Detail::Ops),
+        layout::lines(findings::refusals(plan), 6, detail),
         layout::assumptions(&plan.assumptions, detail),
     ]);
     layout::page(sections)
 }
 
 fn verdict(plan: &Plan) -> String {
-    let host = &plan.devices[0].name;
-    let runtime = &plan.devices.get(1).unwrap_or(&plan.devices[0]).runtime;
-    let proof = proof(plan.predicted_ms, plan.lower_bound_ms);
-    let sources = match plan.cost_sources.as_slice() {
-        [] => String::new(),
-        sources => format!("; costs from {}", sources.join(" and ")),
-    };
-    let is_best = plan.policy == "optimal";
-    let title = if is_best { "Best plan".to_owned() } else { format!("This plan ({})", plan.policy) };
-    let mut rows = Vec::from_iter(schedule::rate(plan));
-    let title = if rows.is_empty() { title } else { "One request".to_owned() };
-    rows.push(vec![title, units::time(plan.predicted_ms), format!("{proof}{sources}")]);
-
-    let mut compare = |title: String, ms: Option<f64>| {
-        rows.push(match ms {
-            Some(ms) => vec![title, units::time(ms), ratio(ms, plan.predicted_ms)],
-            None => vec![title, "-".to_owned(), "ruled out by the pins and limits".to_owned()],
-        });
-    };
-    if schedule::concurrent(plan).is_some() {
-        compare("Best in sequence".to_owned(), plan.baselines.best_ms);
-    } else if !is_best {
-        compare("Best plan".to_owned(), plan.baselines.best_ms);
-    }
-    let pinned_off_host = plan.ops.iter().any(|op| op.pinned && op.device.as_ref() != Some(host));
-    compare(format!("{host} {}", if pinned_off_host { "and pins" } else { "only" }), plan.baselines.host_ms);
-    compare(format!("{runtime}'s own choice"), plan.baselines.runtime_ms);
+    let rows = findings::standings(plan).into_iter().map(|Standing { title, ms, remark, .. }| {
+        vec![title, ms.map_or("-".to_owned(), units::time), remark]
+    });
     layout::table(&[("", Left), ("", Right), ("", Left)], rows)
-}
-
-fn confidence(plan: &Plan) -> String {
-    let Some(interval) = plan.interval.as_ref().filter(|interval| interval.low_ms < interval.high_ms) else {
-        return String::new();
-    };
-    let mut first = format!("Expect {} to {}.", units::time(interval.low_ms), units::time(interval.high_ms));
-    let rivals = interval.inside_noise.iter().map(|baseline| match baseline.as_str() {
-        "host" => format!("{} only", plan.devices[0].name),
-        _ => "the runtime's own choice".to_owned(),
-    });
-    let rivals: Vec<_> = rivals.collect();
-    if !rivals.is_empty() {
-        first += &format!(" The gain over {} is inside the noise.", rivals.join(" and "));
-    }
-    let hint = (!interval.uncalibrated.is_empty()).then(|| {
-        "To narrow that, run `opsplit calibrate` on the machine, or `opsplit fit` on its timings.".to_owned()
-    });
-    layout::lines([first].into_iter().chain(hint).collect::<Vec<_>>().into_iter(), 0, Detail::Ops)
-}
-
-/// What a lower bound says of a plan.
-pub fn proof(ms: f64, bound_ms: f64) -> String {
-    // Rounded up, so that the claim stays true.
-    match ((ms / bound_ms - 1.0) * 1e4).ceil() / 100.0 {
-        _ if ms <= bound_ms => "proven optimal".to_owned(),
-        percent @ ..5.0 => format!("proven within {percent}% of optimal"),
-        _ => format!("no plan beats {}", units::time(bound_ms)),
-    }
-}
-
-fn ratio(ms: f64, reference: f64) -> String {
-    if ms == reference {
-        "the same".to_owned()
-    } else if reference > 0.0 {
-        format!("{:.2}x as long", ms / reference)
-    } else {
-        String::new()
-    }
 }
 
 fn functions(partitions: &[Partition], transfers: &[Transfer], detail: Detail) -> String {
@@ -200,37 +136,4 @@ fn remarks(plan: &Plan, op: &PlannedOp) -> String {
     let rewritten =
         op.needs_rewrites.iter().map(|(device, names)| format!("{device}: by {}", names.join(" + ")));
     pinned.into_iter().chain(fused).chain(rewritten).chain(refused).collect::<Vec<_>>().join("; ")
-}
-
-fn rewrites(plan: &Plan, detail: Detail) -> String {
-    let mut counts = BTreeMap::<_, usize>::new();
-    for rewritten in &plan.rewrites {
-        if let Some(PlannedOp { r#type, device: Some(device), .. }) = plan.ops.get(rewritten.op) {
-            *counts.entry((device, r#type, &rewritten.rewrites)).or_default() += 1;
-        }
-    }
-    let advice = "Export the model (-o) for this plan to hold, since it rewrites ops; or use --no-rewrites.";
-    let advice = (!counts.is_empty()).then(|| advice.to_owned());
-    let taken = counts.into_iter().map(|((device, r#type, names), ops)| {
-        format!("  {device} runs {type} ({}) by {}", units::counted(ops, "op"), names.join(" + "))
-    });
-    layout::lines(advice.into_iter().chain(taken).collect::<Vec<_>>().into_iter(), 7, detail)
-}
-
-fn limits(plan: &Plan) -> String {
-    let lines = plan.exceeded_limits.iter().map(|over| {
-        format!(
-            "Over the limit: {} has {} partitions in graph {}, and its runtime allows {}.",
-            over.device, over.partitions, over.graph, over.limit
-        )
-    });
-    layout::lines(lines, 0, Detail::Ops)
-}
-
-fn refusals(plan: &Plan, detail: Detail) -> String {
-    let lines = plan.refusals.iter().map(|refusal| {
-        let ops = units::counted(refusal.ops, "op");
-        format!("{} refuses {} ({ops}): {}", refusal.device, refusal.r#type, refusal.constraint)
-    });
-    layout::lines(lines, 6, detail)
 }

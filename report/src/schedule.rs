@@ -4,7 +4,7 @@ use opsplit_plan::{Objective, Plan, Schedule, Simulation};
 use serde_json::{Value, json};
 
 use crate::Align::{Left, Right};
-use crate::{Detail, layout, proof, units};
+use crate::{Detail, layout, units};
 
 pub(crate) fn memory(plan: &Plan) -> String {
     let used = plan.memory.iter().filter(|device| device.weight_bytes > 0 || device.activation_bytes > 0);
@@ -32,15 +32,6 @@ pub(crate) fn memory(plan: &Plan) -> String {
 /// The schedule, if its devices work at once.
 pub(crate) fn concurrent(plan: &Plan) -> Option<&Schedule> {
     plan.schedule.as_ref().filter(|schedule| schedule.objective != Objective::Latency)
-}
-
-/// The verdict's row for a pipeline.
-pub(crate) fn rate(plan: &Plan) -> Option<Vec<String>> {
-    let schedule = plan.schedule.as_ref()?;
-    let proof = proof(schedule.period_ms, schedule.period_bound_ms?);
-    let accelerators = units::counted(plan.devices.len() - 1, "accelerator");
-    let remark = format!("{:.1} a second with {accelerators}; {proof}", 1e3 / schedule.period_ms);
-    Some(vec!["A result every".to_owned(), units::time(schedule.period_ms), remark])
 }
 
 pub(crate) fn tasks(plan: &Plan, detail: Detail) -> String {

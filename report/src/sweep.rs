@@ -78,17 +78,25 @@ pub(crate) fn outcome_cells(outcome: Option<&Outcome>, error: Option<&str>) -> [
     [units::time(outcome.objective_ms), time(outcome.host_ms), time(outcome.runtime_ms), partitions, ops]
 }
 
-fn heading(sweep: &Sweep) -> String {
+pub(crate) fn heading(sweep: &Sweep) -> String {
+    layout::printable(&format!(
+        "{} on {}: {}",
+        sweep.models.join(", "),
+        sweep.systems.join(", "),
+        extent(sweep)
+    ))
+}
+
+pub(crate) fn extent(sweep: &Sweep) -> String {
     let failed = sweep.points.iter().filter(|point| point.outcome.is_none()).count();
-    let (models, systems) = (sweep.models.join(", "), sweep.systems.join(", "));
-    let mut heading = format!("{models} on {systems}: {}", units::counted(sweep.points.len(), "point"));
+    let mut heading = units::counted(sweep.points.len(), "point");
     if failed > 0 {
         heading += &format!(", {failed} without a plan");
     }
     if sweep.objective == Objective::Throughput {
         heading += "; times are between results in a pipeline";
     }
-    layout::printable(&heading)
+    heading
 }
 
 fn points(sweep: &Sweep, detail: Detail) -> String {
@@ -123,18 +131,11 @@ fn rows(sweep: &Sweep, indices: impl IntoIterator<Item = usize>, shown: impl Fn(
         let point = &sweep.points[index];
         let mut cells = Vec::from_iter((sweep.models.len() > 1).then(|| sweep.models[point.model].clone()));
         cells.extend(axes().map(|(position, axis)| axis.values[point.at[position]].clone()));
-        cells.extend(sweep.cost.as_ref().map(|_| point.cost.map_or("-".to_owned(), cost)));
+        cells.extend(sweep.cost.as_ref().map(|_| point.cost.map_or("-".to_owned(), units::significant)));
         cells.extend(outcome_cells(point.outcome.as_ref(), point.error.as_deref()));
         cells
     };
     layout::table(&columns, indices.into_iter().map(row))
-}
-
-/// Four significant digits.
-fn cost(cost: f64) -> String {
-    let short = format!("{cost:.3e}");
-    let is_plain = cost == 0.0 || (1e-3..1e7).contains(&cost.abs());
-    short.parse::<f64>().ok().filter(|_| is_plain).map_or(short, |cost| cost.to_string())
 }
 
 fn ranking(sweep: &Sweep, ranking: &Ranking, detail: Detail) -> String {

@@ -17,6 +17,17 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Four significant digits.
+pub(crate) fn significant(value: f64) -> String {
+    let short = format!("{value:.3e}");
+    let is_plain = value == 0.0 || (1e-3..1e7).contains(&value.abs());
+    short.parse::<f64>().ok().filter(|_| is_plain).map_or(short, |value| value.to_string())
+}
+
+pub(crate) fn percent(share: f64) -> String {
+    if share > 0.0 && share < 0.005 { "under 1%".to_owned() } else { format!("{:.0}%", share * 100.0) }
+}
+
 pub fn shape(dims: &[u64]) -> String {
     if dims.is_empty() {
         return "scalar".to_owned();
@@ -28,7 +39,7 @@ fn whole(count: u64, units: &[&str]) -> String {
     if count < 1000 { format!("{count} {}", units[0]) } else { scaled(count as f64, units) }
 }
 
-fn scaled(mut value: f64, units: &[&str]) -> String {
+pub(crate) fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut step = 0;
     while value >= 999.5 && step + 1 < units.len() {
         value /= 1000.0;

@@ -11,7 +11,7 @@ use super::plan_args::PlanArgs;
 use super::study_setup::Setup;
 use super::{io, progress, study_file};
 use crate::formats::source_files;
-use crate::report::{Detail, sweep_text, write_sweep_csv};
+use crate::report::{Detail, sweep_html, sweep_svg, sweep_text, write_sweep_csv};
 use crate::{Axis, Output, Study};
 
 /// Plan over lists and ranges of hardware, sizes and device counts
@@ -63,7 +63,9 @@ pub struct Args {
 #[derive(Clone, Copy)]
 enum Format {
     Csv,
+    Html,
     Json,
+    Svg,
     Study,
 }
 
@@ -105,6 +107,8 @@ pub fn run(args: Args, json: bool) -> Result<()> {
         match format {
             Format::Csv => output.write_with(|out| write_sweep_csv(&sweep, out))?,
             Format::Json => output.write_json(&sweep)?,
+            Format::Html => write(sweep_html(&sweep))?,
+            Format::Svg => write(sweep_svg(&sweep))?,
             Format::Study => write(study_file::text(&setup, output.path())?)?,
         }
     }
@@ -117,8 +121,16 @@ pub fn run(args: Args, json: bool) -> Result<()> {
 
 /// Checked before the study takes its time.
 fn format(output: &Output) -> Result<Format> {
-    let (path, formats) =
-        (output.path(), [("csv", Format::Csv), ("json", Format::Json), ("toml", Format::Study)]);
+    let (path, formats) = (
+        output.path(),
+        [
+            ("csv", Format::Csv),
+            ("json", Format::Json),
+            ("svg", Format::Svg),
+            ("html", Format::Html),
+            ("toml", Format::Study),
+        ],
+    );
     let Some(&(_, format)) = formats.iter().find(|(extension, _)| output.has_extension(extension)) else {
         bail!(
             "cannot write {}: the name must end in .{}",

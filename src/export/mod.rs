@@ -32,7 +32,7 @@ impl Workload {
             (None, Some(Form::Split)) => "only ONNX and TFLite files can be split",
             (Some(_), Some(Form::Split)) => "the split form is a folder, so leave the extension out",
             (None, _) => {
-                "a model's name must end in .onnx, .tflite or .mlir, or be a folder for --form split, and a plan's in .json"
+                "a model's name must end in .onnx, .tflite or .mlir, or be a folder for --form split, a plan's in .json, and a report's in .html"
             }
             (Some(format), _) if format != Format::Mlir && Some(format) != own => {
                 "the model is in another format, and opsplit does not convert models"

@@ -11,4 +11,5 @@ mod types;
 mod write;
 
 pub(crate) use read::read_chunks;
+pub(crate) use source::Text;
 pub use write::{MlirOptions, write_mlir};

@@ -4,14 +4,19 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use opsplit_graph::Span;
+use smol_str::SmolStr;
 
 /// Lives in [`opsplit_graph::Model::source`]. An op's or function's span is a range of `pieces`.
 #[derive(Default)]
-pub(super) struct Text {
-    pub file: Bytes,
-    pub pieces: Vec<Piece>,
+pub(crate) struct Text {
+    pub(super) file: Bytes,
+    pub(super) pieces: Vec<Piece>,
     /// The pieces outside any function.
-    pub module: Vec<Piece>,
+    pub(super) module: Vec<Piece>,
+    /// Where each op's name is, in order, with those that the IR drops or that a short form implies.
+    pub(super) statements: Vec<usize>,
+    /// Where each function starts, in order, with its symbol.
+    pub(super) symbols: Vec<(usize, SmolStr)>,
 }
 
 #[derive(Clone)]
@@ -56,7 +61,16 @@ pub(super) enum Kind {
 }
 
 impl Text {
-    pub fn of(&self, span: Span) -> &[Piece] {
+    pub(super) fn of(&self, span: Span) -> &[Piece] {
         self.pieces.get(span.start..span.end).unwrap_or_default()
+    }
+
+    /// The symbol of the function that holds an op, and how many ops come before it there, at any depth.
+    pub fn statement(&self, op: Span) -> Option<(&str, usize)> {
+        let at = self.of(op).iter().find(|piece| piece.kind == Kind::Name)?.range.start;
+        let (start, symbol) =
+            self.symbols[..self.symbols.partition_point(|&(start, _)| start < at)].last()?;
+        let before = |offset| self.statements.partition_point(|&statement| statement < offset);
+        Some((symbol, before(at) - before(*start)))
     }
 }

@@ -1,5 +1,6 @@
 //! Reads and writes an ONNX protobuf.
 
+mod explorer;
 mod graph;
 mod numbers;
 mod tensor;
@@ -17,6 +18,7 @@ use opsplit_graph::{Dialect, Entry, Model};
 
 use crate::error::{Error, Result, bail};
 use crate::limits::{Budget, MAX_NESTING};
+pub(crate) use explorer::{Ids, explorer_ids};
 use generated::onnx as proto;
 pub(crate) use write::{encode, external_locations};
 

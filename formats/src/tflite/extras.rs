@@ -12,6 +12,8 @@ use crate::error::Result;
 #[derive(Default)]
 pub(crate) struct Extras {
     pub(super) file: Bytes,
+    /// As stored: they can be empty, or repeat.
+    pub subgraph_names: Vec<SmolStr>,
     /// For each signature, what it calls the outputs of its subgraph, in their order.
     pub output_names: FxHashMap<SmolStr, Vec<SmolStr>>,
     /// By name, where a sparse constant's layout is, and its values. `None` if subgraphs share the name.

@@ -53,6 +53,7 @@ pub(crate) fn read(file: &Bytes) -> Result<(Model, Extras)> {
     let mut names = Names::default();
     for (index, subgraph) in subgraphs.iter().enumerate() {
         let mut function = reader.subgraph(subgraph, &mut extras).within(|| format!("subgraph {index}"))?;
+        extras.subgraph_names.push(function.name.clone());
         function.name = names.claim(match index {
             _ if !function.name.is_empty() => function.name,
             0 => "main".into(),

@@ -192,6 +192,8 @@ impl<'a> Parser<'a> {
         };
         let scalar = self.scopes.function().values[initial].declared.clone();
         self.scopes.open(at)?;
+        // The op and the region's terminator.
+        self.source.statements.extend([at; 2]);
         let mut op = Op { name: SmolStr::new_static("%0"), ..Default::default() };
         for name in ["lhs", "rhs"] {
             let value = self.scopes.push_value(SmolStr::new_static(name), scalar.clone());

@@ -300,6 +300,7 @@ impl Parser<'_> {
         let is_private = !matches!(&self.cursor.text[visibility.clone()], "" | "public");
         pieces.push(Piece { kind: Kind::Function { arity }, range: visibility });
         self.scopes.functions[id].span = self.keep(pieces);
+        self.source.symbols.push((at, name.clone()));
         self.symbols.push(Symbol { name, function: id, is_private, input_aliases, at });
     }
 }

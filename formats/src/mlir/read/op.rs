@@ -153,6 +153,7 @@ impl<'a> Parser<'a> {
             self.cursor.at = name_at;
             return Err(self.cursor.expected("an op such as `tfl.add`, or `}`"));
         }
+        self.source.statements.push(name_at);
         let name = Piece { kind: Kind::Name, range: name_at..name_at + name.len() };
         let mut statement = Statement {
             op_type: self.op_type(&self.cursor.text[name.range.clone()]),
