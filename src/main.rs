@@ -2,6 +2,9 @@
 
 use std::process::ExitCode;
 
+use opsplit::cli::{Launcher, run};
+
 fn main() -> ExitCode {
-    opsplit::cli::run(std::env::args_os()).into()
+    // Windows' shells leave `*.onnx` for the program to expand.
+    run(wild::args_os().collect(), &Launcher::default()).into()
 }

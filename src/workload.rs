@@ -28,7 +28,8 @@ impl Workload {
         Self::new(&name, model, bindings)
     }
 
-    pub(crate) fn read(path: &Path) -> Result<(String, Model), Error> {
+    /// A model's name and graph, for [`Self::new`].
+    pub fn read(path: &Path) -> Result<(String, Model), Error> {
         Ok((
             path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             opsplit_formats::read(path)?,
@@ -78,7 +79,7 @@ impl Workload {
         &self.model.functions[self.analysis.instances[self.analysis.main].function]
     }
 
-    pub(crate) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         &self.summary.name
     }
 

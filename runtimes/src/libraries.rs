@@ -16,6 +16,8 @@ pub struct Libraries {
     pub webgpu_plugin: Option<PathBuf>,
     /// Its accelerator lies in the same folder.
     pub litert: Option<PathBuf>,
+    /// Folders of Python packages to look in before the active environment's.
+    pub packages: Vec<PathBuf>,
 }
 
 /// A library as `pip` installs it.
@@ -85,6 +87,9 @@ impl Finder {
     fn find(&self, named: Option<&Path>, wheel: &Wheel) -> Result<PathBuf, Error> {
         if let Some(path) = named {
             return existing(path, wheel.flag);
+        }
+        if let Some(path) = self.named.packages.iter().find_map(|folder| wheel.within(folder)) {
+            return Ok(path);
         }
         let packages = self.packages.get_or_init(Packages::of_active_python);
         let mut folders = packages.iter().flat_map(|packages| &packages.folders);

@@ -12,11 +12,15 @@ use anyhow::{Result, ensure};
 use clap::{ValueEnum, value_parser};
 
 use super::calibrate_runtime::FittingArgs;
+use super::launcher::Launcher;
 use super::runtime_args::RuntimeArgs;
 use super::{io, progress};
 
 /// Measure this machine, and write a system file for `--system`
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  opsplit calibrate -o here.toml
+  opsplit calibrate --runtime onnxruntime --devices cpu --threads 4 -o here.toml")]
 pub struct Args {
     /// The system file to write
     #[arg(short, long, value_name = "FILE")]
@@ -49,9 +53,9 @@ struct Report {
     runtime: Option<FitReport>,
 }
 
-pub fn run(args: Args, json: bool) -> Result<()> {
+pub fn run(args: Args, json: bool, launcher: &Launcher) -> Result<()> {
     let file = SystemFile::new(&args.output)?;
-    let fitting = args.fitting.start(&args.runtimes)?;
+    let fitting = args.fitting.start(&args.runtimes, launcher)?;
     let machine = probe(&args)?;
     crate::hardware::check(&machine.system()?)?;
     let (text, runtime) = match fitting.map(|fitting| fitting.run(&machine)).transpose()? {

@@ -9,6 +9,7 @@ use crate::studies::{Calibration, Fit, calibrate};
 use anyhow::Result;
 use clap::{ValueEnum, value_parser};
 
+use super::launcher::Launcher;
 use super::progress;
 use super::runtime_args::RuntimeArgs;
 
@@ -41,13 +42,13 @@ pub struct Fitting<'a> {
 
 impl FittingArgs {
     /// Fails at once if the runtime is not installed.
-    pub fn start(&self, runtimes: &RuntimeArgs) -> Result<Option<Fitting<'_>>> {
+    pub fn start(&self, runtimes: &RuntimeArgs, launcher: &Launcher) -> Result<Option<Fitting<'_>>> {
         let runtime = match self.runtime {
             Some(RuntimeName::Onnxruntime) => Runtime::OnnxRuntime,
             Some(RuntimeName::Litert) => Runtime::LiteRt,
             None => return Ok(None),
         };
-        let (start, worker) = (Instant::now(), runtimes.worker()?);
+        let (start, worker) = (Instant::now(), runtimes.worker(launcher)?);
         worker.library(runtime)?;
         Ok(Some(Fitting { args: self, runtime, worker, start }))
     }

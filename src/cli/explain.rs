@@ -12,7 +12,7 @@ use super::plan_args::PlanArgs;
 #[command(after_help = "Examples:
   opsplit explain model.tflite --system android-litert
   opsplit explain bert.onnx encoder/softmax_3 --dim seq=128
-  opsplit explain model.tflite type:MEAN --system coral-usb3")]
+  opsplit explain model.tflite type:GATHER_ND --system android-litert")]
 pub struct Args {
     #[command(flatten)]
     planning: PlanArgs,

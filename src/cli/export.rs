@@ -14,8 +14,9 @@ use super::io;
 /// Write a saved plan as models that stock runtimes run
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  opsplit plan bert.onnx --dim seq=128 -o plan.json
   opsplit export bert.onnx --plan plan.json -o placed.onnx
-  opsplit export model.tflite --plan plan.json --form split -o segments")]
+  opsplit export bert.onnx --plan plan.json --form split -o parts")]
 pub struct Args {
     /// The model that the plan was made for
     model: PathBuf,
@@ -38,10 +39,13 @@ pub struct FormArgs {
 }
 
 impl FormArgs {
-    /// A plan for one file per partition is written so, unless the output is named like a single file.
     pub fn resolve(&self, workload: &Workload, plan: &Plan, output: &Output) -> Result<Form> {
-        let own = (plan.is_split() && output.path().extension().is_none()).then_some(Form::Split);
-        Ok(workload.form_for(output, self.form.or(own))?)
+        Ok(workload.form_for(output, self.asked(plan, output))?)
+    }
+
+    /// A plan for one file per partition is written so, unless the output is named like a single file.
+    pub fn asked(&self, plan: &Plan, output: &Output) -> Option<Form> {
+        self.form.or((plan.is_split() && output.path().extension().is_none()).then_some(Form::Split))
     }
 }
 

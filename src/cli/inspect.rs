@@ -8,6 +8,9 @@ use super::model_args::ModelArgs;
 
 /// Show a model's ops, MACs, parameters and bytes
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  opsplit inspect model.tflite --ops
+  opsplit inspect bert.onnx --dim seq=128 --json")]
 pub struct Args {
     /// List every op, as well as every type
     #[arg(long)]

@@ -8,6 +8,7 @@ use crate::{RunOptions, Workload};
 use anyhow::Result;
 
 use super::io;
+use super::launcher::Launcher;
 use super::model_args::{ModelArgs, assignment};
 use super::plan_args::PlanArgs;
 use super::runtime_args::RuntimeArgs;
@@ -19,6 +20,7 @@ use super::runtime_args::RuntimeArgs;
 Examples:
   opsplit run model.tflite
   opsplit run bert.onnx --input ids=ids.npy --input mask=1 --pin type:Softmax=cpu
+  opsplit plan bert.onnx --dim seq=128 -o plan.json
   opsplit run bert.onnx --plan plan.json --no-run")]
 pub struct Args {
     #[command(flatten)]
@@ -50,7 +52,7 @@ pub struct Args {
     runtime: RuntimeArgs,
 }
 
-pub fn run(args: Args, json: bool) -> Result<()> {
+pub fn run(args: Args, json: bool, launcher: &Launcher) -> Result<()> {
     let inputs = args.inputs.into_iter().map(|(name, text)| Ok((name, given(&text)?)));
     let inputs = inputs.collect::<Result<Vec<_>>>()?;
     let (workload, plan) = if let Some(path) = &args.plan {
@@ -77,7 +79,7 @@ pub fn run(args: Args, json: bool) -> Result<()> {
         timing: (!args.no_run).then_some(timing),
         fix_sizes: args.fix_sizes,
     };
-    let report = workload.run(&plan, &args.runtime.worker()?, &options)?;
+    let report = workload.run(&plan, &args.runtime.worker(launcher)?, &options)?;
     let detail = if args.ops { Detail::Ops } else { Detail::Summary };
     io::show(&report, json, |report| run_text(report, detail))
 }

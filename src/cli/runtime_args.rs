@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::runtimes::{Config, Libraries, Worker};
+use crate::runtimes::{Config, Libraries, SUBCOMMAND, Worker};
 use anyhow::{Context, Result};
 use clap::value_parser;
+
+use super::launcher::Launcher;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Runtime")]
@@ -31,14 +33,16 @@ pub struct RuntimeArgs {
 }
 
 impl RuntimeArgs {
-    pub fn worker(&self) -> Result<Worker> {
+    pub fn worker(&self, launcher: &Launcher) -> Result<Worker> {
         let Self { onnxruntime, webgpu_plugin, litert, .. } = self.clone();
+        let Launcher { interpreter, arguments, packages } = launcher.clone();
+        let program = interpreter.map_or_else(std::env::current_exe, Ok);
         Ok(Worker::new(Config {
-            program: std::env::current_exe().context("cannot find this program, to start it as a worker")?,
-            libraries: Libraries { onnxruntime, webgpu_plugin, litert },
+            program: program.context("cannot find this program, to start it as a worker")?,
+            arguments: arguments.into_iter().chain([SUBCOMMAND.into()]).collect(),
+            libraries: Libraries { onnxruntime, webgpu_plugin, litert, packages },
             allow_software_gpu: self.allow_software_gpu,
             timeout: Duration::from_secs(self.timeout),
-            ..Config::default()
         })?)
     }
 }

@@ -8,6 +8,8 @@ use super::io;
 
 /// Print the JSON Schema of a file format
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  opsplit schema system > system.schema.json")]
 pub struct Args {
     format: Format,
 }

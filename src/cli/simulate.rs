@@ -15,6 +15,7 @@ use super::plan_args::rate;
 /// Replay a plan's schedule, for one request or a stream
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  opsplit plan bert.onnx --dim seq=128 -o plan.json
   opsplit simulate plan.json --trace trace.json
   opsplit simulate plan.json --requests 1000 --rate 30")]
 pub struct Args {

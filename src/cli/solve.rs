@@ -13,6 +13,9 @@ use super::plan_args::objective;
 
 /// Place ops whose costs you bring yourself
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  opsplit solve problem.json
+  opsplit solve problem.json --objective throughput --json")]
 pub struct Args {
     /// A JSON file of devices, links, tensors and ops
     problem: PathBuf,

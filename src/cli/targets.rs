@@ -11,6 +11,10 @@ use super::io;
 
 /// List the built-in systems, or print one as TOML to save and edit
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  opsplit targets
+  opsplit targets laptop > mine.toml
+  opsplit targets mine.toml --set gpu.memory.bandwidth=2x")]
 pub struct Args {
     /// A built-in system, or a file to check and print with everything that it extends
     #[arg(value_name = "NAME|FILE")]

@@ -22,6 +22,7 @@ mod planner;
 mod rewrites;
 mod running;
 mod scheduling;
+mod shell;
 mod stored_files;
 mod sweep;
 mod tpu;

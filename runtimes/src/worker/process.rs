@@ -44,6 +44,11 @@ impl Process {
         // Ctrl-C then ends only the parent, and the worker lives to remove the folder.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        {
+            const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
+        }
         let child = command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
         let (sender, lines) = mpsc::sync_channel(1024);
         std::thread::spawn(move || forward_lines(reader, &sender));
