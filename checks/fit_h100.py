@@ -14,10 +14,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import tomllib
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
+
+import tomllib
 
 BUILT_IN = Path(__file__).parent.parent / "targets/catalogue/systems/h100-ort.toml"
 DESCRIPTION = "An NVIDIA H100 and four Xeon threads under ONNX Runtime with WebGPU, fitted to whole and split runs"
