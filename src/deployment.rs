@@ -165,6 +165,7 @@ impl Planner<'_> {
             .zip(&table.devices)
             .for_each(|(device, own)| device.max_partitions = own.max_partitions);
         let plan = Plan { baselines, exceeded_limits: Vec::new(), ..plan };
-        Ok(Plan { interval: Some(opsplit_partition::interval(&plan, &table.devices)), ..plan })
+        let unmeasured_ms = plan.interval.as_ref().and_then(|interval| interval.unmeasured_ms);
+        Ok(Plan { interval: Some(opsplit_partition::interval(&plan, &table.devices, unmeasured_ms)), ..plan })
     }
 }

@@ -61,6 +61,8 @@ pub enum Source {
     Measured,
     /// A model that was fitted to measurements of other ops.
     Fit,
+    /// The same, for a class of kernel that none of the measurements held.
+    Extrapolated,
     SpecSheet,
     /// The chip's own measured peaks.
     Probe,

@@ -75,6 +75,9 @@ pub struct Interval {
     /// The devices of the system whose costs nobody has compared with measurements. Their share of the interval
     /// is that of spec sheets in general.
     pub uncalibrated: Vec<String>,
+    /// The time of ops that are unlike any that their device was fitted to. It is as uncertain as a spec sheet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmeasured_ms: Option<f64>,
     /// The baselines, `host` and `runtime`, that are slower than the plan but lie inside its interval.
     pub inside_noise: Vec<String>,
 }

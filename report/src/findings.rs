@@ -92,6 +92,9 @@ pub(crate) fn confidence(plan: &Plan) -> Vec<String> {
     if !rivals.is_empty() {
         first += &format!(" The gain over {} is inside the noise.", rivals.join(" and "));
     }
+    if let Some(ms) = interval.unmeasured_ms.filter(|&ms| ms >= 0.05 * plan.predicted_ms) {
+        first += &format!(" {} of it is for ops unlike any that were timed.", units::time(ms));
+    }
     let hint = (!interval.uncalibrated.is_empty()).then(|| {
         "To narrow that, run `opsplit calibrate` on the machine, or `opsplit fit` on its timings.".to_owned()
     });

@@ -5,7 +5,7 @@ use opsplit_graph::{
     Analysis, Dialect, ElementType, Instance, Model, OpId, OpKind, OpView, SecondaryMap, ValueId, closest,
 };
 
-use crate::{Error, Tensor};
+use crate::{Error, Repeating, Tensor};
 
 #[derive(Clone, Debug)]
 pub enum Given {
@@ -91,6 +91,23 @@ impl Inputs {
             inputs.tensors.push(tensor.ok_or_else(|| fail(format!("{shape:?} does not fit in memory")))?);
         }
         Ok(inputs)
+    }
+
+    /// Valid inputs for runs whose outputs do not matter.
+    pub fn repeating(model: &Model, analysis: &Analysis) -> Result<Vec<Repeating>, Error> {
+        let main = &analysis.instances[analysis.main];
+        let (function, uses, mut rng) =
+            (&model.functions[main.function], Uses::of(model, main), Rng::with_seed(0));
+        let input = |&value: &ValueId| {
+            let (fact, values) = (&main.facts[value], uses.valid_values(value));
+            Repeating::from_fn(fact.element, fact.dims(), || values.draw(&mut rng)).ok_or_else(|| {
+                Error::Input {
+                    name: format!("input `{}`", function.values[value].name),
+                    cause: "only plain numbers can be fed".to_owned(),
+                }
+            })
+        };
+        function.inputs.iter().map(input).collect()
     }
 }
 

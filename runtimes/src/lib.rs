@@ -30,7 +30,7 @@ pub use job::{
     Adapter, Assignment, Job, Loaded, Names, Node, Optimization, Options, Part, Processor, Runtime,
 };
 pub use libraries::Libraries;
-pub use tensor::Tensor;
+pub use tensor::{Repeating, Tensor};
 pub use timing::{Run, Times, Timing};
 pub use weights::random_weights;
 pub use worker::{Config, SUBCOMMAND, Session, Worker, serve};

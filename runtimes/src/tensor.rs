@@ -14,6 +14,32 @@ pub struct Tensor {
     bytes: Bytes,
 }
 
+/// A tensor that repeats a short stretch of elements, and so is quick to make and to send.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Repeating {
+    stretch: Tensor,
+    shape: Vec<u64>,
+}
+
+impl Repeating {
+    /// A prime, so that no two rows of a usual width are alike.
+    const STRETCH: u64 = 16_381;
+
+    pub(crate) fn from_fn(element: ElementType, shape: &[u64], next: impl FnMut() -> f64) -> Option<Self> {
+        let elements = Tensor::size_of(element, shape)? as u64 * 8 / element.bits();
+        let stretch = Tensor::from_fn(element, &[elements.clamp(1, Self::STRETCH)], next)?;
+        Some(Self { stretch, shape: shape.to_vec() })
+    }
+
+    pub(crate) fn in_full(&self) -> Option<Tensor> {
+        let Tensor { element, bytes, .. } = &self.stretch;
+        let size = Tensor::size_of(*element, &self.shape)?;
+        let mut bytes = bytes.repeat(size.div_ceil(bytes.len()));
+        bytes.truncate(size);
+        Tensor::from_bytes(*element, &self.shape, bytes)
+    }
+}
+
 /// Converts one element, in little-endian bytes, to and from a number.
 struct Codec {
     read: fn(&[u8]) -> f64,
@@ -129,6 +155,16 @@ mod tests {
             kinds += 1;
         }
         assert_eq!(kinds, 13);
+    }
+
+    #[test]
+    fn a_repeating_tensor_fills_its_shape() {
+        for columns in [0, 5, Repeating::STRETCH] {
+            let mut numbers = (0..).map(f64::from);
+            let short = Repeating::from_fn(ElementType::I32, &[3, columns], || numbers.next().unwrap());
+            let expected = (0..3 * columns).map(|index| (index % Repeating::STRETCH) as f64);
+            assert!(short.unwrap().in_full().unwrap().numbers().eq(expected));
+        }
     }
 
     #[test]

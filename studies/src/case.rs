@@ -18,6 +18,8 @@ pub struct Subject {
     pub name: String,
     pub model: Model,
     pub analysis: Analysis,
+    /// Whether it is a network as users plan them, and not a few kernels whose errors cannot average out.
+    pub is_whole: bool,
 }
 
 impl Subject {
@@ -27,7 +29,7 @@ impl Subject {
         let name: String = [network.to_owned()].into_iter().chain(dims).chain(shapes).collect();
         let analysis = opsplit_graph::infer(&model, bindings)
             .map_err(|cause| Error::Case { case: name.clone(), cause: cause.to_string() })?;
-        Ok(Self { network: network.to_owned(), name, model, analysis })
+        Ok(Self { network: network.to_owned(), name, model, analysis, is_whole: true })
     }
 
     pub(crate) fn price(&self, system: &System) -> Result<CostTable, Error> {

@@ -25,7 +25,7 @@ impl Fitted {
 
     pub fn multiple(&self, class: &str, term: Term) -> f64 {
         let stated = Self::lineage(class).find_map(|class| self.0.get(class)?.get(&term));
-        stated.map_or(term.typical(), |multiple| multiple.0)
+        stated.map_or(if term.is_optional() { 0.0 } else { term.typical() }, |multiple| multiple.0)
     }
 }
 
@@ -78,13 +78,29 @@ pub enum Term {
     Boundary,
     /// The host link's latency, for an operand that the host computes from shapes on every run.
     Upload,
+    /// The multiply-adds that would fill the idle part of a tile of the other usual width.
+    OtherTiles,
+    /// A cycle for each position in the window, for each tile.
+    Taps,
+    /// Operands that are read again for each panel of results, at the bandwidth of the level that holds them.
+    Rereads,
+    /// The bytes of a view, which some runtimes copy.
+    Copies,
+    /// The further time that weights take, where the other kernels' results push them out of a cache.
+    EvictedWeights,
 }
 
 impl Term {
-    /// The multiple that a fit starts from, and that holds where none is stated.
+    /// Whether it counts only in a table that states it.
+    pub fn is_optional(self) -> bool {
+        self > Self::Upload
+    }
+
+    /// The multiple that a fit starts from, and that holds for a term that is neither stated nor optional.
     pub fn typical(self) -> f64 {
         match self {
             Self::Tiles | Self::Edges | Self::Serial | Self::Boundary => 0.25,
+            Self::OtherTiles | Self::Rereads | Self::Copies | Self::EvictedWeights => 0.25,
             Self::Products => 1.25,
             Self::Operands | Self::Results | Self::Vector | Self::Depth => 2.0,
             Self::Rows => 20.0,
@@ -155,4 +171,18 @@ pub enum Layout {
     Blocked,
     /// NHWC, for every convolution and pool.
     ChannelsLast,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_optional_term_counts_only_where_it_is_stated() {
+        let table: Fitted = toml::from_str("all = { products = 2.0 }\nconv = { taps = 3.0 }").unwrap();
+        let multiples =
+            |class| [Term::Products, Term::Rows, Term::Taps].map(|term| table.multiple(class, term));
+        assert_eq!(multiples("conv/stem"), [2.0, Term::Rows.typical(), 3.0]);
+        assert_eq!(multiples("matmul"), [2.0, Term::Rows.typical(), 0.0]);
+    }
 }

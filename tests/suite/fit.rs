@@ -59,6 +59,23 @@ fn a_fitted_file_predicts_what_was_held_out_and_states_its_interval() {
 }
 
 #[test]
+fn ops_unlike_any_that_were_timed_widen_the_interval() {
+    let folder = folder();
+    folder.write("times.csv", timings(&folder, "--system h100-ort"));
+    fit(&folder, "times.csv --system h100 -o mine.toml");
+    let mut b = Builder::new(Dialect::Onnx);
+    let (x, axis) = (b.input("x", F32, &[1 << 22]), b.int(0));
+    let sums = b.op("CumSum", &[x, axis]).output();
+    folder.write("sums.onnx", fixtures::onnx(&b.finish(&[sums])));
+
+    let interval =
+        |model| folder.plan(&format!("{model} --system mine.toml --policy only:cpu")).interval.unwrap();
+    let (known, unknown) = (interval("net_5.onnx --dim batch=700"), interval("sums.onnx"));
+    assert!(known.unmeasured_ms.is_none() && known.high_ms / known.low_ms < 2.0, "{known:?}");
+    assert!(unknown.unmeasured_ms.is_some() && unknown.high_ms / unknown.low_ms > 10.0, "{unknown:?}");
+}
+
+#[test]
 fn named_figures_are_recovered() {
     let folder = folder();
     let truth = "--system h100 --set gpu.runtime.launch=900us --set cpu.runtime.efficiency.matmul=0.2";

@@ -85,6 +85,12 @@ fn reduction(op: OpView) -> &'static str {
     use OpKind::*;
     match op.kind() {
         GlobalAveragePool | GlobalMaxPool | GlobalLpPool => "global_pool",
+        AveragePool
+            if op.dialect() != opsplit_graph::Dialect::Onnx
+                && shape::axis(op, 0).is_some_and(|axis| axis.length == 1.0) =>
+        {
+            "global_pool"
+        }
         ArgMax | ArgMin => "arg",
         Softmax | LogSoftmax if shape::reduces_last_axis(op) => "softmax",
         Softmax | LogSoftmax => "outer_softmax",
@@ -126,6 +132,14 @@ fn typed(kernel: &Kernel) -> &'static str {
         ElementType::I8 => "/i8",
         ElementType::U8 => "/i8/unsigned",
         ElementType::F16 | ElementType::Bf16 => "/f16",
+        ElementType::I32 | ElementType::I64 if kernel.work.class == Class::Elementwise => {
+            let results = kernel.op.output(0).map_or(0, |result| result.elements());
+            if kernel.op.inputs().all(|(_, fact)| fact.elements() == results) {
+                "/i32"
+            } else {
+                "/i32/broadcast"
+            }
+        }
         _ if has_integer_weights() => "/hybrid",
         _ => "",
     }

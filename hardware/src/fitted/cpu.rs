@@ -76,6 +76,9 @@ fn convolution(bill: &mut Bill, matrix: &Matrix) {
     let tiles = (n / lanes / TILE[0]).ceil();
     let full = column * m * tiles * TILE[0] * lanes;
     bill.add(Term::Tiles, bill.products(full - macs));
+    let half = column * m * round_up(n, TILE[0] / 2.0 * lanes);
+    bill.add(Term::OtherTiles, bill.products(half - macs));
+    bill.add(Term::Taps, bill.cycles(count * m * taps * tiles));
     let border = across.map_or(0.0, |axis| axis.border);
     let inner = row * (1.0 - border);
     let ragged = if inner > 0.0 { (round_up(inner, TILE[1]) - inner) / TILE[1] / row } else { 0.0 };
@@ -90,8 +93,15 @@ fn convolution(bill: &mut Bill, matrix: &Matrix) {
     bill.add(Term::Results, bill.cycles(count * m * (n / lanes).ceil() * passes));
     // Each tile of filters reads the image again.
     let image = bill.kernel.work.input_bytes as f64 * positions / m.max(1.0);
-    let [again, _] = bill.chip.fetch_seconds(bill.kernel.work.input_bytes as f64 * (tiles - 1.0), image);
+    let [again, far] = bill.chip.fetch_seconds(bill.kernel.work.input_bytes as f64 * (tiles - 1.0), image);
     bill.add(Term::Cache, again);
+    bill.add(Term::Rereads, far);
+    if !bill.sort.in_layout {
+        // Each tile of pixels reads all the filters.
+        let filters = bill.kernel.work.weight_bytes as f64;
+        let [cache, memory] = bill.chip.fetch_seconds(filters * ((m / TILE[1]).ceil() - 1.0), filters);
+        bill.add(Term::Rereads, cache + memory);
+    }
 }
 
 fn depthwise(bill: &mut Bill, matrix: &Matrix) {
@@ -101,6 +111,8 @@ fn depthwise(bill: &mut Bill, matrix: &Matrix) {
     bill.add(Term::Products, bill.products(channels * m * k));
     bill.add(Term::Edges, bill.products(channels * m * k * across.as_ref().map_or(0.0, |axis| axis.border)));
     bill.add(Term::Results, bill.cycles(channels * m / lanes));
+    let half = round_up(channels, TILE[0] / 2.0 * lanes) - channels;
+    bill.add(Term::OtherTiles, bill.products(half * m * k));
     // A stride skips elements, which are loaded all the same.
     let source = bill.kernel.op.operand(0).map_or(0.0, |image| image.elements() as f64);
     bill.add(Term::Operands, bill.cycles((source - count * n * m) / lanes));
@@ -119,7 +131,16 @@ fn product(bill: &mut Bill, matrix: &Matrix) {
     bill.add(Term::Operands, bill.cycles(columns * k / lanes));
     bill.add(Term::Results, bill.cycles(columns * m / lanes * (k / PANEL).ceil()));
     bill.add(Term::Rows, bill.cycles(count));
-    let bytes = n * k * bill.kernel.work.element.bits() as f64 / 8.0;
+    bill.add(
+        Term::OtherTiles,
+        bill.products(count * (round_up(n, TILE[0] * lanes) - round_up(n, lanes)) * m * k),
+    );
+    // The left operand is read again for each panel of columns.
+    let size = bill.kernel.work.element.bits() as f64 / 8.0;
+    let again = count * m * size * (k * ((n / PANEL).ceil() - 1.0));
+    let [cache, memory] = bill.chip.fetch_seconds(again, m * size * (k + PANEL));
+    bill.add(Term::Rereads, cache + memory);
+    let bytes = n * k * size;
     let [cache, memory] = bill.chip.fetch_seconds((steps(bill.kernel, matrix) - 1.0) * bytes, bytes);
     bill.add_shared(Term::CachedWeights, cache);
     bill.add_shared(Term::Weights, memory);

@@ -46,14 +46,18 @@ pub(crate) fn estimate(fitted: &Fitted, charges: &[Charge]) -> Estimate {
         let part = match term {
             Term::Overhead | Term::Upload => 2,
             Term::Cache | Term::Memory | Term::CachedWeights | Term::Weights | Term::Boundary => 1,
+            Term::Rereads | Term::Copies | Term::EvictedWeights => 1,
             _ => 0,
         };
         parts[part].1 += seconds * fitted.multiple(class, *term);
     }
     let largest = parts.iter().max_by(|a, b| a.1.total_cmp(&b.1));
+    let arithmetic =
+        charges.iter().find(|charge| matches!(charge.term, Term::Products | Term::Vector | Term::Results));
+    let was_measured = arithmetic.is_none_or(|charge| fitted.0.contains_key(charge.class.as_str()));
     Estimate {
         time: Time::from_seconds(parts.iter().map(|part| part.1).sum()),
-        source: Source::Fit,
+        source: if was_measured { Source::Fit } else { Source::Extrapolated },
         usage: None,
         bottleneck: largest.map_or(Bottleneck::Overhead, |part| part.0),
     }
@@ -78,6 +82,9 @@ impl<'a> Bill<'a> {
                 bill.traffic();
                 work(&mut bill);
                 bill.followers();
+            } else if kernel.work.class == Class::View {
+                let bytes = 2.0 * kernel.op.output(0).map_or(0, |fact| fact.bytes()) as f64;
+                bill.add_shared(Term::Copies, bytes / chip.bandwidth(bytes));
             }
         }
         kernel.ops().for_each(|op| bill.around(Surroundings::of(kernel, op)));
@@ -128,6 +135,9 @@ impl<'a> Bill<'a> {
         let [cache, memory] = self.chip.fetch_seconds(work.weight_bytes as f64, between_uses);
         self.add_shared(Term::CachedWeights, cache);
         self.add_shared(Term::Weights, memory);
+        let written = Surroundings::of(self.kernel, self.kernel.op).written_bytes as f64;
+        let [near, far] = self.chip.fetch_seconds(work.weight_bytes as f64, between_uses + 2.0 * written);
+        self.add_shared(Term::EvictedWeights, near + far - cache - memory);
     }
 
     /// The activations that run inside a convolution or product. Constant scales and offsets are in its weights.

@@ -1,6 +1,8 @@
 //! The work that a runtime does around an op: layout changes, and arithmetic on free dimensions.
 
-use opsplit_graph::{DeclaredDim, EntityRef, Instance, Model, OpId, OpKind, SecondaryMap, Stage, ValueId};
+use opsplit_graph::{
+    Class, DeclaredDim, EntityRef, Fact, Instance, Model, OpId, OpKind, SecondaryMap, Stage, ValueId,
+};
 use opsplit_targets::{Layout, Runtime};
 
 use super::layout::{Rules, Use, images};
@@ -18,6 +20,8 @@ pub(crate) struct Surroundings {
     pub(super) uploads: u32,
     /// Of the graph's inputs and outputs, which a runtime copies or allocates on every run.
     pub(super) boundary_bytes: u64,
+    /// What all the ops of its graph write, which passes through the caches between two runs of any one.
+    pub(super) written_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,15 +45,21 @@ impl Surroundings {
         instance: &Instance,
         folded: &[bool],
     ) -> Vec<Self> {
-        let mut found = vec![Self::default(); if runtime.fitted.is_some() { folded.len() } else { 0 }];
-        if let Some(layout) = runtime.layout.filter(|_| !found.is_empty()) {
+        if runtime.fitted.is_none() {
+            return Vec::new();
+        }
+        let running =
+            instance.views(model).filter(|op| !folded[op.id.index()] && op.kind().class() != Class::View);
+        let written_bytes = running.flat_map(|op| op.outputs()).map(Fact::bytes).fold(0, u64::saturating_add);
+        let mut found = vec![Self { written_bytes, ..Self::default() }; folded.len()];
+        if let Some(layout) = runtime.layout {
             let rules = Rules { layout, lanes };
             change_layouts(&rules, model, instance, folded, &mut found);
         }
-        if !found.is_empty() && has_free_dimension(model) {
+        if has_free_dimension(model) {
             compute_shapes(model, instance, folded, &mut found);
         }
-        if !found.is_empty() && model.entries.iter().any(|entry| entry.function == instance.function) {
+        if model.entries.iter().any(|entry| entry.function == instance.function) {
             cross_boundary(model, instance, folded, &mut found);
         }
         found

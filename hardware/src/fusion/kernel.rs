@@ -30,8 +30,12 @@ pub(super) struct Group {
 
 impl Group {
     pub fn kernel(&self, accepted: &Accepted) -> Option<Fused> {
+        // The conversions around a quantised op do not run, however much they would have to do.
+        let runs = |(op, _): &(OpView, _)| {
+            self.integers.is_none() || !matches!(op.kind(), OpKind::Quantize | OpKind::Dequantize)
+        };
         let (main, work) =
-            self.views(accepted).min_by_key(|&(op, work)| std::cmp::Reverse(rank(op, work)))?;
+            self.views(accepted).filter(runs).min_by_key(|&(op, work)| std::cmp::Reverse(rank(op, work)))?;
         Some(Fused {
             members: self.members.clone(),
             main: main.id,

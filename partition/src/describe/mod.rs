@@ -35,19 +35,24 @@ pub(crate) struct Decided<'a> {
 }
 
 pub(crate) fn plan(decided: &Decided, model: ModelSummary) -> Plan {
-    let mut plan = in_sequence(decided, model);
+    let charges = Charges::of_every_scope(decided.context, &decided.decision.layout);
+    let mut plan = in_sequence(decided, &charges, model);
     schedule::add_schedule(&mut plan, decided);
-    plan.interval = Some(interval(&plan, &decided.stock.table.devices));
+    let unmeasured_ms = charges.last().and_then(|main| interval::unmeasured_ms(decided.context, main));
+    plan.interval = Some(interval(&plan, &decided.stock.table.devices, unmeasured_ms));
     if decided.decision.is_rewritten {
         rewrites::list_rewrites(&mut plan, decided.stock);
     }
     plan
 }
 
-fn in_sequence(&Decided { context, decision, request, .. }: &Decided, model: ModelSummary) -> Plan {
+fn in_sequence(
+    &Decided { context, decision, request, .. }: &Decided,
+    charges: &[Charges],
+    model: ModelSummary,
+) -> Plan {
     let (layout, bound) = (&decision.layout, decision.bound);
-    let charges = Charges::of_every_scope(context, layout);
-    let (ops, first_op) = ops::stored(context, &charges);
+    let (ops, first_op) = ops::stored(context, charges);
     let mut names = Names::new(request);
     let mut bodies: Vec<Body> = (layout.run_by_host(context))
         .map(|(index, placed)| {
@@ -73,7 +78,7 @@ fn in_sequence(&Decided { context, decision, request, .. }: &Decided, model: Mod
         compute_ms: (price.total - price.overhead).ms(),
         lower_bound_ms: bound.ms(),
         optimal: bound == price.total,
-        cost_sources: cost_sources(context, &charges),
+        cost_sources: cost_sources(context, charges),
         baselines: decision.baselines.clone(),
         ops,
         partitions,
@@ -111,7 +116,7 @@ fn cost_sources(context: &Context, charges: &[Charges]) -> Vec<String> {
         for (&op, &device) in scope.units.iter().zip(&charges.devices) {
             sources.extend(costs.op(op, device).as_ref().ok().map(|estimate| match estimate.source {
                 Source::Measured => "a profile",
-                Source::Fit => "a fit to measurements",
+                Source::Fit | Source::Extrapolated => "a fit to measurements",
                 Source::SpecSheet => "spec sheets",
                 Source::Probe => "probes",
                 Source::Table => "the system's tables",

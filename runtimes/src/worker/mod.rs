@@ -18,7 +18,7 @@ use self::process::{Process, Stop};
 use self::protocol::{Reply, Request, Setup};
 pub use self::serve::serve;
 use crate::libraries::Finder;
-use crate::{Error, Job, Libraries, Loaded, Run, Runtime, Tensor, Times, Timing};
+use crate::{Error, Job, Libraries, Loaded, Repeating, Run, Runtime, Tensor, Times, Timing};
 
 /// The hidden subcommand that makes `opsplit` a worker.
 pub const SUBCOMMAND: &str = "runtime-worker";
@@ -138,13 +138,19 @@ impl Session<'_> {
 
     /// Runs once. Inputs and outputs are in the graph's order; an output that is no [`Tensor`] is `None`.
     pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Option<Tensor>>, Error> {
-        Ok(self.execute(inputs, None)?.0)
+        Ok(self.execute(&Request::Run { session: self.id, inputs: inputs.to_vec(), timing: None })?.0)
     }
 
     /// Runs once for the outputs, and then against the clock.
     pub fn time(&self, inputs: &[Tensor], timing: Timing) -> Result<Run, Error> {
-        let (outputs, times) = self.execute(inputs, Some(timing))?;
+        let request = Request::Run { session: self.id, inputs: inputs.to_vec(), timing: Some(timing) };
+        let (outputs, times) = self.execute(&request)?;
         Ok(Run { outputs, times: times.ok_or_else(unexpected)? })
+    }
+
+    /// [`Self::time`] without the outputs, and without the time that it takes to send whole tensors.
+    pub fn clock(&self, inputs: Vec<Repeating>, timing: Timing) -> Result<Times, Error> {
+        self.execute(&Request::Clock { session: self.id, inputs, timing })?.1.ok_or_else(unexpected)
     }
 
     /// Each part's runs so far, as JSON in the Chrome trace format. It needs [`crate::Options::profile`].
@@ -155,13 +161,8 @@ impl Session<'_> {
         }
     }
 
-    fn execute(
-        &self,
-        inputs: &[Tensor],
-        timing: Option<Timing>,
-    ) -> Result<(Vec<Option<Tensor>>, Option<Times>), Error> {
-        let request = Request::Run { session: self.id, inputs: inputs.to_vec(), timing };
-        match self.worker.ask(self.runtime, "running the model", &request)? {
+    fn execute(&self, request: &Request) -> Result<(Vec<Option<Tensor>>, Option<Times>), Error> {
+        match self.worker.ask(self.runtime, "running the model", request)? {
             Reply::Ran { outputs, times } => Ok((outputs, times)),
             _ => Err(unexpected()),
         }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Job, Loaded, Tensor, Times, Timing};
+use crate::{Job, Loaded, Repeating, Tensor, Times, Timing};
 
 pub const FOLDER_VARIABLE: &str = "OPSPLIT_WORKER_FOLDER";
 pub const FOLDER_PREFIX: &str = "opsplit-worker-";
@@ -24,6 +24,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub enum Request {
     Load { session: u64, job: Box<Job>, setup: Setup },
     Run { session: u64, inputs: Vec<Tensor>, timing: Option<Timing> },
+    Clock { session: u64, inputs: Vec<Repeating>, timing: Timing },
     Profile { session: u64 },
     Unload { session: u64 },
 }

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 
 use super::protocol::{self, Reply, Request};
 use crate::drivers::{Chain, Driver, SoftwareAdapter, Stock};
+use crate::{Repeating, Tensor, Times, Timing};
 
 /// Progress is reported no more often, so that the parent's waking does not disturb short runs.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -80,18 +81,16 @@ impl<D: Driver> Server<D> {
                 Reply::Loaded(loaded)
             }
             Request::Run { session, inputs, timing } => {
-                let chain = self.session(session)?;
-                let mut reported = Instant::now();
-                let mut report = || {
-                    if reported.elapsed() >= PROGRESS_INTERVAL {
-                        announce(protocol::PROGRESS);
-                        reported = Instant::now();
-                    }
-                };
-                let outputs = chain.run(&inputs)?;
-                report();
-                let times = timing.map(|timing| timing.measure(|| chain.repeat(&inputs), report));
-                Reply::Ran { outputs, times: times.transpose()? }
+                let (outputs, times) = run(self.session(session)?, &inputs, timing)?;
+                Reply::Ran { outputs, times }
+            }
+            Request::Clock { session, inputs, timing } => {
+                let inputs: Option<Vec<_>> = inputs.iter().map(Repeating::in_full).collect();
+                let inputs = inputs.context("an input is too large")?;
+                Reply::Ran {
+                    outputs: Vec::new(),
+                    times: run(self.session(session)?, &inputs, Some(timing))?.1,
+                }
             }
             Request::Profile { session } => Reply::Profiles(self.session(session)?.profiles()?),
             Request::Unload { session } => {
@@ -104,4 +103,22 @@ impl<D: Driver> Server<D> {
     fn session(&mut self, id: u64) -> Result<&mut Chain> {
         self.sessions.get_mut(&id).context("the model was lost in an earlier crash")
     }
+}
+
+fn run(
+    chain: &mut Chain,
+    inputs: &[Tensor],
+    timing: Option<Timing>,
+) -> Result<(Vec<Option<Tensor>>, Option<Times>)> {
+    let mut reported = Instant::now();
+    let mut report = || {
+        if reported.elapsed() >= PROGRESS_INTERVAL {
+            announce(protocol::PROGRESS);
+            reported = Instant::now();
+        }
+    };
+    let outputs = chain.run(inputs)?;
+    report();
+    let times = timing.map(|timing| timing.measure(|| chain.repeat(inputs), report));
+    Ok((outputs, times.transpose()?))
 }

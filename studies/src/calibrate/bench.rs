@@ -10,10 +10,10 @@ use opsplit_runtimes::{Inputs, Job, Loaded, Processor, Runtime, Timing, Worker, 
 use super::{Calibration, GPU};
 use crate::{Case, Error};
 
-/// Short, so that many networks fit in the budget. The rounds make up for it.
-const TIMING: Timing = Timing { warm_ups: 1, min_runs: 3, max_runs: 60, budget: Duration::from_millis(12) };
-/// Rounds that are slower than the fastest by more than this were disturbed.
-const UNDISTURBED: f64 = 1.08;
+/// Short, so that many networks fit in the budget.
+const TIMING: Timing = Timing { warm_ups: 1, min_runs: 3, max_runs: 40, budget: Duration::from_millis(5) };
+/// New threads can start on one core, and take a few of the scheduler's ticks to spread out.
+const THREADED_TIMING: Timing = Timing { max_runs: 400, budget: Duration::from_millis(20), ..TIMING };
 
 pub(super) struct Bench<'a> {
     pub worker: &'a Worker,
@@ -46,9 +46,10 @@ impl Bench<'_> {
             &file,
             &WriteOptions { fill: Some(&fill), ..WriteOptions::default() },
         )?;
-        let inputs = Inputs::new(&subject.model, &subject.analysis, &[], 0)?;
+        let inputs = Inputs::repeating(&subject.model, &subject.analysis)?;
         let session = self.worker.load(&job)?;
-        Ok((session.time(&inputs.tensors, TIMING)?.times.median_ms, session.loaded().clone()))
+        let timing = if self.calibration.threads > 1 { THREADED_TIMING } else { TIMING };
+        Ok((session.clock(inputs, timing)?.median_ms, session.loaded().clone()))
     }
 }
 
@@ -65,19 +66,4 @@ fn fill(name: &str, tensor: &TensorType, offset: u64, out: &mut [u8]) {
     let (first, rest) = out.split_at_mut(out.len().min(STRETCH));
     random_weights(0, name, tensor, offset, first);
     rest.chunks_mut(STRETCH).for_each(|chunk| chunk.copy_from_slice(&first[..chunk.len()]));
-}
-
-/// The mean of the rounds that were not disturbed, and how many were.
-pub(super) fn settle(rounds: &[f64]) -> (f64, usize) {
-    let fastest = rounds.iter().copied().fold(f64::INFINITY, f64::min);
-    let calm: Vec<_> = rounds.iter().filter(|&&ms| ms <= fastest * UNDISTURBED).collect();
-    (calm.iter().copied().sum::<f64>() / calm.len() as f64, rounds.len() - calm.len())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn disturbed_rounds_are_dropped() {
-        assert_eq!(super::settle(&[2.0, 9.0, 2.125]), (2.0625, 1));
-    }
 }

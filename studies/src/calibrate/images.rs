@@ -4,14 +4,17 @@ use super::layers::Activation::{self, Gelu, HardSwish, LeakyRelu, Linear, Relu, 
 use super::layers::{ADD, Conv, MUL};
 use super::net::{Net, Tensor, ints};
 
+/// Some blocks of one design, on a given image.
+pub(super) type Stage = fn(&mut Net, Tensor) -> Tensor;
+
 impl Net {
     /// Mostly whole vectors of channels, as designers choose them.
-    fn channels(&mut self, least: u64, most: u64) -> u64 {
+    pub(super) fn channels(&mut self, least: u64, most: u64) -> u64 {
         let step = self.pick(&[32, 32, 16, 16, 16, 16, 8, 8, 4, 2]);
         self.multiple(least, most, step)
     }
 
-    fn batch(&mut self) -> u64 {
+    pub(super) fn batch(&mut self) -> u64 {
         if self.is_onnx && self.chance(0.45) { self.size(2, 12) } else { 1 }
     }
 
@@ -23,21 +26,32 @@ impl Net {
         self.input(&self.image_dims(batch, [channels, side, columns]))
     }
 
-    fn activation(&mut self) -> Activation {
+    pub(super) fn activation(&mut self) -> Activation {
         self.pick(&[Relu, Relu, Relu, Relu, Relu6, Relu6, HardSwish, Swish, LeakyRelu])
     }
 
-    /// Applies a block a few times, and pools the result so that little leaves the network.
+    /// A network of one stage. Most pool their result, so that little leaves them.
+    pub(super) fn alone(&mut self, stage: Stage) -> Tensor {
+        let x = self.feature_map();
+        self.pooled(stage, x)
+    }
+
+    fn pooled(&mut self, stage: Stage, x: Tensor) -> Tensor {
+        let y = stage(self, x);
+        if self.chance(0.7) { self.global_pool(&y) } else { y }
+    }
+
+    /// Applies a block a few times.
     fn blocks(&mut self, mut x: Tensor, mut block: impl FnMut(&mut Self, &Tensor, u64) -> Tensor) -> Tensor {
         for _ in 0..self.size(1, 6) {
             let channels = self.sizes(&x)[0];
             x = block(self, &x, channels);
         }
-        if self.chance(0.7) { self.global_pool(&x) } else { x }
+        x
     }
 
     fn stride(&mut self) -> u64 {
-        self.pick(&[1, 1, 1, 1, 2])
+        if self.keeps_sizes { 1 } else { self.pick(&[1, 1, 1, 1, 2]) }
     }
 
     fn residual(&mut self, x: &Tensor, y: Tensor) -> Tensor {
@@ -57,9 +71,9 @@ pub(super) fn stem(net: &mut Net) -> Tensor {
     net.global_pool(&x)
 }
 
-pub(super) fn plain(net: &mut Net) -> Tensor {
+pub(super) fn plain(net: &mut Net, x: Tensor) -> Tensor {
     let kernel = net.pick(&[[3, 3], [3, 3], [3, 3], [3, 3], [3, 3], [5, 5], [1, 7], [3, 1]]);
-    let (x, then, dilation) = (net.feature_map(), net.activation(), net.pick(&[1, 1, 1, 1, 1, 1, 2]));
+    let (then, dilation) = (net.activation(), net.pick(&[1, 1, 1, 1, 1, 1, 2]));
     net.blocks(x, |net, x, channels| {
         let stride = if dilation == 1 { net.stride() } else { 1 };
         let y = net.conv(x, Conv { kernel, stride, dilation, ..Conv::new(channels * stride, 1, then) });
@@ -67,8 +81,8 @@ pub(super) fn plain(net: &mut Net) -> Tensor {
     })
 }
 
-pub(super) fn pointwise(net: &mut Net) -> Tensor {
-    let (x, then) = (net.feature_map(), net.activation());
+pub(super) fn pointwise(net: &mut Net, x: Tensor) -> Tensor {
+    let then = net.activation();
     net.blocks(x, |net, x, channels| {
         let other = net.channels(channels / 6 + 4, 6 * channels);
         let y = net.conv(x, Conv::new(other, 1, then));
@@ -76,8 +90,8 @@ pub(super) fn pointwise(net: &mut Net) -> Tensor {
     })
 }
 
-pub(super) fn bottleneck(net: &mut Net) -> Tensor {
-    let (x, group) = (net.feature_map(), net.pick(&[0, 0, 0, 4, 8, 16, 16, 32]));
+pub(super) fn bottleneck(net: &mut Net, x: Tensor) -> Tensor {
+    let group = net.pick(&[0, 0, 0, 4, 8, 16, 16, 32]);
     net.blocks(x, |net, x, channels| {
         let inner = (channels / net.pick(&[1, 2, 4])).next_multiple_of(2 * group.max(4));
         let groups = inner.checked_div(group).unwrap_or(1);
@@ -89,8 +103,8 @@ pub(super) fn bottleneck(net: &mut Net) -> Tensor {
     })
 }
 
-pub(super) fn depthwise(net: &mut Net) -> Tensor {
-    let (x, then, kernel) = (net.feature_map(), net.activation(), net.pick(&[3, 3, 3, 3, 5, 5, 5, 7]));
+pub(super) fn depthwise(net: &mut Net, x: Tensor) -> Tensor {
+    let (then, kernel) = (net.activation(), net.pick(&[3, 3, 3, 3, 5, 5, 5, 7]));
     let is_separable = net.chance(0.4);
     net.blocks(x, |net, x, channels| {
         let stride = net.stride();
@@ -99,10 +113,15 @@ pub(super) fn depthwise(net: &mut Net) -> Tensor {
     })
 }
 
-pub(super) fn inverted(net: &mut Net) -> Tensor {
+/// Its blocks widen their input, so that is narrow.
+pub(super) fn inverted_alone(net: &mut Net) -> Tensor {
     let (side, batch) = (net.size(5, 130), net.batch());
     let channels = net.multiple((250 / side).max(8), (1800 / side).clamp(16, 300), 8);
     let x = net.input(&net.image_dims(batch, [channels, side, side]));
+    net.pooled(inverted, x)
+}
+
+pub(super) fn inverted(net: &mut Net, x: Tensor) -> Tensor {
     let (then, kernel, excites) = (net.activation(), net.pick(&[3, 3, 5]), net.chance(0.5));
     net.blocks(x, |net, x, channels| {
         let (inner, stride) = (channels * net.rng.u64(2..=6), net.stride());
@@ -119,8 +138,7 @@ pub(super) fn inverted(net: &mut Net) -> Tensor {
     })
 }
 
-pub(super) fn branches(net: &mut Net) -> Tensor {
-    let x = net.feature_map();
+pub(super) fn branches(net: &mut Net, x: Tensor) -> Tensor {
     net.blocks(x, |net, x, channels| {
         let width = (channels / 3).next_multiple_of(16).max(16);
         let narrow = net.conv(x, Conv::new(width, 1, Relu));
@@ -133,8 +151,8 @@ pub(super) fn branches(net: &mut Net) -> Tensor {
 }
 
 /// Half of the channels pass by, and then the halves are interleaved.
-pub(super) fn shuffled(net: &mut Net) -> Tensor {
-    let (x, axis) = (net.feature_map(), net.axes()[0]);
+pub(super) fn shuffled(net: &mut Net, x: Tensor) -> Tensor {
+    let axis = net.axes()[0];
     net.blocks(x, |net, x, channels| {
         let half = channels / 2;
         let (kept, y) = (net.slice(x, axis, 0, half), net.slice(x, axis, half, half));
@@ -153,8 +171,8 @@ pub(super) fn shuffled(net: &mut Net) -> Tensor {
 }
 
 /// A large depthwise window, and then dense layers along the channels.
-pub(super) fn channels_last(net: &mut Net) -> Tensor {
-    let (x, factor, kernel) = (net.feature_map(), net.pick(&[0, 1, 3]), net.pick(&[3, 7, 7]));
+pub(super) fn channels_last(net: &mut Net, x: Tensor) -> Tensor {
+    let (factor, kernel) = (net.pick(&[0, 1, 3]), net.pick(&[3, 7, 7]));
     net.blocks(x, |net, x, channels| {
         let y = net.conv(x, Conv::depthwise(channels, kernel, Linear));
         let y = if net.is_onnx { net.transpose(&y, &[0, 2, 3, 1]) } else { y };
@@ -168,8 +186,8 @@ pub(super) fn channels_last(net: &mut Net) -> Tensor {
     })
 }
 
-pub(super) fn pools(net: &mut Net) -> Tensor {
-    let (x, is_max, kernel) = (net.feature_map(), net.chance(0.6), net.pick(&[2, 3, 3, 5]));
+pub(super) fn pools(net: &mut Net, x: Tensor) -> Tensor {
+    let (is_max, kernel) = (net.chance(0.6), net.pick(&[2, 3, 3, 5]));
     net.blocks(x, |net, x, _| {
         let stride = net.stride();
         net.pool(x, is_max, kernel, stride)
@@ -182,15 +200,30 @@ pub(super) fn upsampling(net: &mut Net) -> Tensor {
     let x = if net.chance(0.6) { net.conv(&x, Conv::depthwise(channels, 3, Relu)) } else { x };
     let (factor, kernel) = (net.pick(&[2, 2, 4]), net.pick(&[2, 4]));
     let x = match way {
-        0 if !net.is_quantised() => net.conv_transpose(&x, channels.div_ceil(2), kernel),
+        0 if !net.is_quantised() => {
+            let fewer = net.size(1, channels);
+            net.conv_transpose(&x, fewer, kernel)
+        }
         way => net.resize(&x, factor, way > 1),
     };
     net.global_pool(&x)
 }
 
+/// Separable convolutions that widen the image, added to the image padded with zeros.
+pub(super) fn widening(net: &mut Net, x: Tensor) -> Tensor {
+    let axis = net.axes()[0];
+    net.blocks(x, |net, x, channels| {
+        let more = net.pick(&[4, 8, 16]);
+        let y = net.conv(x, Conv::depthwise(channels, 3, Linear));
+        let (y, padded) = (net.conv(&y, Conv::new(channels + more, 1, Linear)), net.pad(x, &[axis], more));
+        let sum = net.binary(ADD, &padded, &y);
+        net.activate(&sum, Relu)
+    })
+}
+
 /// What comes between the convolutions of a densely connected or a normalised network.
-pub(super) fn between(net: &mut Net) -> Tensor {
-    let (x, way, axis) = (net.feature_map(), net.rng.u8(..4), net.axes()[0]);
+pub(super) fn between(net: &mut Net, x: Tensor) -> Tensor {
+    let (way, axis) = (net.rng.u8(..4), net.axes()[0]);
     net.blocks(x, |net, x, channels| {
         let y = net.conv(x, Conv::depthwise(channels, 3, Linear));
         let y = net.concat(&[x, &y], axis);

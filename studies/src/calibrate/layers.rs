@@ -126,9 +126,20 @@ impl Net {
     }
 
     pub fn global_pool(&mut self, x: &Tensor) -> Tensor {
-        match self.is_onnx {
-            true => self.op(["GlobalAveragePool", ""], &[x], &[], &[], &[x.dims[0], x.dims[1], 1, 1]),
-            false => self.reduce(MEAN, x, &[1, 2]),
+        match (self.is_onnx, self.chance(0.7)) {
+            (true, _) => self.op(["GlobalAveragePool", ""], &[x], &[], &[], &[x.dims[0], x.dims[1], 1, 1]),
+            (false, true) => self.reduce(MEAN, x, &[1, 2]),
+            (false, false) => {
+                let sizes = [
+                    ("filter_height", x.dims[1]),
+                    ("filter_width", x.dims[2]),
+                    ("stride_h", 1),
+                    ("stride_w", 1),
+                ];
+                let mut attrs = sizes.map(|(name, size)| (name, Attr::Int(size as i64))).to_vec();
+                attrs.push(("padding", "VALID".into()));
+                self.op(["", "AVERAGE_POOL_2D"], &[x], &[], &attrs, &[x.dims[0], 1, 1, x.dims[3]])
+            }
         }
     }
 

@@ -4,8 +4,10 @@ mod bench;
 mod images;
 mod layers;
 mod net;
+mod pace;
 mod sequences;
 mod suite;
+mod whole;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,13 +19,14 @@ use opsplit_partition::Policy;
 use opsplit_runtimes::{Loaded, Runtime, Worker};
 use opsplit_targets::System;
 
-use self::bench::{Bench, extension, settle};
+use self::bench::{Bench, extension};
+use self::pace::Paces;
 use crate::{Case, Error, Fit, Subject, fit};
 
 /// The device of a system that WebGPU drives.
 const GPU: &str = "gpu";
-/// Each network is timed this often, far apart, so that a busy spell cannot spoil all its timings.
-const ROUNDS: u32 = 3;
+/// The machine's pace is taken this often.
+const STRETCH: Duration = Duration::from_millis(120);
 /// The share of the budget that is left for the fit.
 const FOR_FITTING: f64 = 0.06;
 /// A network that the starting system expects to run for longer than this share of the budget is drawn again.
@@ -45,6 +48,12 @@ pub struct Calibration {
     pub keep: Option<PathBuf>,
 }
 
+impl Calibration {
+    fn dialect(&self) -> Dialect {
+        if self.runtime == Runtime::OnnxRuntime { Dialect::Onnx } else { Dialect::Tflite }
+    }
+}
+
 /// `progress` is told the share that is done, and what is being timed.
 pub fn calibrate(
     base: &System,
@@ -53,50 +62,31 @@ pub fn calibrate(
     progress: &mut dyn FnMut(&str, f64),
 ) -> Result<Fit, Error> {
     calibration.keep.as_deref().map(make_empty_folder).transpose()?;
-    let (start, bench) = (Instant::now(), Bench { worker, calibration });
-    let spent = || start.elapsed().as_secs_f64() / calibration.budget.as_secs_f64() / (1.0 - FOR_FITTING);
-    let (mut timed, mut refused, mut seen) = (Vec::<(Case, Vec<f64>)>::new(), Vec::new(), Loaded::default());
-
-    // The first round settles how many networks there is time for.
-    for position in
-        (0..).take_while(|&position| position < LEAST_NETWORKS || spent() * f64::from(ROUNDS) < 1.0)
-    {
-        for case in cases(base, calibration, position)? {
-            progress(&case.subject.name, spent().min(1.0));
-            match bench.time(&case) {
-                Ok((ms, loaded)) => {
-                    seen = Loaded { adapter: loaded.adapter.clone().or(seen.adapter), ..loaded };
-                    timed.push((case, vec![ms]));
-                }
-                Err(error) if is_refusal(&error) => refused.push((case, error)),
-                Err(error) => return Err(error),
-            }
-        }
-    }
+    let Timings { timed, mut refused, paces, loaded } = time_networks(base, calibration, worker, progress)?;
     let has_gpu_times = timed.iter().any(|(case, _)| case.policy == Policy::Runtime);
     if let Some((_, error)) = refused.pop_if(|_| timed.is_empty() || calibration.uses_gpu && !has_gpu_times) {
         return Err(error);
     }
-    for _ in 1..ROUNDS {
-        for (case, rounds) in timed.iter_mut().take_while(|_| spent() < 1.0) {
-            progress(&case.subject.name, spent());
-            match bench.time(case) {
-                Err(error) if is_refusal(&error) => {}
-                outcome => rounds.push(outcome?.0),
-            }
-        }
-    }
     progress("fitting", 1.0);
 
-    let rounds: usize = timed.iter().map(|(_, rounds)| rounds.len()).sum();
-    let disturbed: usize = timed.iter().map(|(_, rounds)| settle(rounds).1).sum();
-    let cases: Vec<_> =
-        timed.into_iter().map(|(case, rounds)| Case { ms: settle(&rounds).0, ..case }).collect();
-    let mut conditions = conditions(calibration, &seen);
-    conditions
-        .push(format!("Of {rounds} timings of generated networks, {disturbed} were disturbed and dropped."));
-    if disturbed * 3 > rounds {
-        conditions.push("The machine was busy; calibrate again when it is idle.".to_owned());
+    let (timings, factors) = (timed.len(), paces.factors());
+    // The reference runs on the host, so it says nothing of a GPU's pace.
+    let settled = timed.into_iter().filter_map(|(case, stretch)| match case.policy {
+        Policy::Only(_) => Some(Case { ms: case.ms * factors[stretch]?, ..case }),
+        _ => Some(case),
+    });
+    let cases: Vec<_> = settled.collect();
+    let (disturbed, [fast, slow]) = (timings - cases.len(), paces.range());
+    let mut conditions = conditions(calibration, &loaded);
+    conditions.extend([
+        format!("Of {timings} timings of generated networks, {disturbed} were disturbed and dropped."),
+        format!(
+            "A fixed network took {:.3} ms, and mostly {fast:.2} to {slow:.2} times that.",
+            paces.usual()
+        ),
+    ]);
+    if disturbed * 2 > timings {
+        conditions.push("The machine's pace was unsteady; calibrate again when it is idle.".to_owned());
     }
     if let Some((case, error)) = refused.first() {
         let cause = error.to_string();
@@ -113,6 +103,52 @@ pub fn calibrate(
     fit(base, &cases, &[], conditions)
 }
 
+struct Timings {
+    /// Each with its stretch between two paces.
+    timed: Vec<(Case, usize)>,
+    refused: Vec<(Case, Error)>,
+    paces: Paces,
+    loaded: Loaded,
+}
+
+fn time_networks(
+    base: &System,
+    calibration: &Calibration,
+    worker: &Worker,
+    progress: &mut dyn FnMut(&str, f64),
+) -> Result<Timings, Error> {
+    let (start, bench) = (Instant::now(), Bench { worker, calibration });
+    let spent = || start.elapsed().as_secs_f64() / calibration.budget.as_secs_f64() / (1.0 - FOR_FITTING);
+    let reference = Case {
+        subject: suite::reference(calibration.dialect())?.into(),
+        policy: Policy::Only(base.host.clone()),
+        label: base.host.clone(),
+        ms: 0.0,
+        profile: None,
+    };
+    let (pace, mut seen) = bench.time(&reference)?;
+    let (mut timed, mut refused, mut paces, mut paced) = (Vec::new(), Vec::new(), vec![pace], Instant::now());
+    for position in (0..).take_while(|&position| position < LEAST_NETWORKS || spent() < 1.0) {
+        for case in cases(base, calibration, position)? {
+            progress(&case.subject.name, spent().min(1.0));
+            match bench.time(&case) {
+                Ok((ms, loaded)) => {
+                    seen.adapter = loaded.adapter.or(seen.adapter);
+                    timed.push((Case { ms, ..case }, paces.len() - 1));
+                }
+                Err(error) if is_refusal(&error) => refused.push((case, error)),
+                Err(error) => return Err(error),
+            }
+            if paced.elapsed() >= STRETCH {
+                paces.push(bench.time(&reference)?.0);
+                paced = Instant::now();
+            }
+        }
+    }
+    paces.push(bench.time(&reference)?.0);
+    Ok(Timings { timed, refused, paces: Paces(paces), loaded: seen })
+}
+
 /// Whether the runtime failed on one network, and may yet run others.
 fn is_refusal(error: &Error) -> bool {
     use opsplit_runtimes::Error::{Crashed, Failed};
@@ -121,7 +157,7 @@ fn is_refusal(error: &Error) -> bool {
 
 /// One network of a size that the budget allows, under each placement to time; none if no such size is found.
 fn cases(base: &System, calibration: &Calibration, position: usize) -> Result<Vec<Case>, Error> {
-    let dialect = if calibration.runtime == Runtime::OnnxRuntime { Dialect::Onnx } else { Dialect::Tflite };
+    let dialect = calibration.dialect();
     let longest_ms = 1e3 * calibration.budget.as_secs_f64() * LONGEST_RUN;
     for attempt in 0..MOST_ATTEMPTS {
         let subject = Arc::new(suite::network(dialect, position, attempt)?);

@@ -32,6 +32,8 @@ pub(super) struct Net {
     pub rng: fastrand::Rng,
     pub is_onnx: bool,
     pub precision: Precision,
+    /// Whether blocks leave an image's size alone.
+    pub keeps_sizes: bool,
     inputs: usize,
 }
 
@@ -57,11 +59,19 @@ impl Tensor {
 
 impl Net {
     pub fn new(dialect: Dialect, precision: Precision, rng: fastrand::Rng) -> Self {
-        Self { builder: Builder::new(dialect), rng, is_onnx: dialect == Dialect::Onnx, precision, inputs: 0 }
+        Self {
+            builder: Builder::new(dialect),
+            rng,
+            is_onnx: dialect == Dialect::Onnx,
+            precision,
+            keeps_sizes: false,
+            inputs: 0,
+        }
     }
 
-    pub fn finish(self, result: &Tensor) -> Model {
-        self.builder.finish(&[result.value])
+    pub fn finish(mut self, result: &Tensor) -> Model {
+        let value = if self.is_wrapped() { self.dequantised(result) } else { result.value };
+        self.builder.finish(&[value])
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -95,7 +105,25 @@ impl Net {
         }
     }
 
+    /// Whether each op works on floats, between ops that convert them. Such files take and give floats too.
+    fn is_wrapped(&self) -> bool {
+        self.is_onnx && self.is_quantised()
+    }
+
+    fn dequantised(&mut self, tensor: &Tensor) -> ValueId {
+        self.convert("DequantizeLinear", tensor.value, self.element(), SCALES[0]).output()
+    }
+
+    fn quantise(&mut self, wide: ValueId, dims: &[u64]) -> ValueId {
+        let element = self.element();
+        self.convert("QuantizeLinear", wide, element, SCALES[0]).output_as(element, dims)
+    }
+
     pub fn input(&mut self, dims: &[u64]) -> Tensor {
+        if self.is_wrapped() {
+            let wide = self.typed_input(ElementType::F32, dims);
+            return Tensor { value: self.quantise(wide, dims), dims: dims.to_vec() };
+        }
         let value = self.typed_input(self.element(), dims);
         self.quantised(value, SCALES[0], 0);
         Tensor { value, dims: dims.to_vec() }
@@ -194,9 +222,9 @@ impl Net {
         attrs: Attrs,
         dims: &[u64],
     ) -> Tensor {
-        let (element, is_wrapped) = (self.element(), self.is_onnx && self.is_quantised());
+        let (element, is_wrapped) = (self.element(), self.is_wrapped());
         let mut read = |tensor: &&Tensor| match is_wrapped {
-            true => self.convert("DequantizeLinear", tensor.value, element, SCALES[0]).output(),
+            true => self.dequantised(tensor),
             false => tensor.value,
         };
         let operands: Vec<_> = tensors.iter().map(&mut read).chain(others.iter().copied()).collect();
@@ -205,7 +233,7 @@ impl Net {
         let value = match is_wrapped {
             true => {
                 let wide = op.output();
-                self.convert("QuantizeLinear", wide, element, SCALES[0]).output_as(element, dims)
+                self.quantise(wide, dims)
             }
             false => op.output_as(element, dims),
         };

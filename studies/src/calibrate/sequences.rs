@@ -2,7 +2,7 @@
 
 use opsplit_graph::{Attr, ElementType};
 
-use super::layers::Activation::{Gelu, HardSwish, Linear, Relu, Relu6, Swish};
+use super::layers::Activation::{self, Gelu, HardSwish, Linear, Relu, Relu6, Swish};
 use super::layers::{ADD, DIV, MEAN, MUL, SIGMOID, SUB, TANH};
 use super::net::{Net, Tensor, signed};
 
@@ -35,6 +35,28 @@ impl Net {
     fn heads(&mut self, x: &Tensor, heads: u64, order: [u64; 4]) -> Tensor {
         let split = self.reshape(x, &[x.dims[0], x.dims[1], heads, x.width() / heads]);
         self.transpose(&split, &order)
+    }
+
+    pub(super) fn feed_forward(&mut self, x: &Tensor, factor: u64, then: Activation) -> Tensor {
+        let y = self.dense(x, factor * x.width(), then);
+        let y = self.dense(&y, x.width(), Linear);
+        let y = self.binary(ADD, x, &y);
+        if self.is_quantised() { y } else { self.layer_norm(&y) }
+    }
+
+    /// `guards` replaces the weights that are not numbers, as exporters do for masks.
+    pub(super) fn attend(&mut self, x: &Tensor, heads: u64, projects: bool, guards: bool) -> Tensor {
+        let [queries, keys, values] = [[0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]].map(|order| {
+            let projected =
+                if projects { self.dense(x, x.width(), Linear) } else { self.with_vector(MUL, x) };
+            self.heads(&projected, heads, order)
+        });
+        let scores = self.matmul(&queries, &keys);
+        let weights = self.softmax(&scores);
+        let weights = if guards { self.select(&weights) } else { weights };
+        let mixed = self.matmul(&weights, &values);
+        let mixed = self.transpose(&mixed, &[0, 2, 1, 3]);
+        self.reshape(&mixed, &x.dims)
     }
 
     fn select(&mut self, x: &Tensor) -> Tensor {
@@ -70,29 +92,15 @@ pub(super) fn wide(net: &mut Net) -> Tensor {
 pub(super) fn feed_forward(net: &mut Net) -> Tensor {
     let (x, factor, then) =
         (net.tokens(), net.pick(&[1, 2, 4, 4]), net.pick(&[Gelu, Gelu, Gelu, Relu, Swish]));
-    net.repeat(x, 4, |net, x| {
-        let y = net.dense(x, factor * x.width(), then);
-        let y = net.dense(&y, x.width(), Linear);
-        let y = net.binary(ADD, x, &y);
-        if net.is_quantised() { y } else { net.layer_norm(&y) }
-    })
+    net.repeat(x, 4, |net, x| net.feed_forward(x, factor, then))
 }
 
 pub(super) fn attention(net: &mut Net) -> Tensor {
     let (heads, depth, projects) = (net.size(2, 14), net.pick(&[32, 64, 64, 64, 128]), net.chance(0.5));
-    let dims = [net.pick(&[1, 1, 1, 3, 16]), net.size(8, 1300), heads * depth];
+    let dims = [net.pick(&[1, 1, 1, 3, 16]), net.size(8, 1600), heads * depth];
     let (x, guards) = (net.input(&dims), net.chance(0.25) && !net.is_quantised());
     net.repeat(x, 3, |net, x| {
-        let [queries, keys, values] = [[0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]].map(|order| {
-            let projected = if projects { net.dense(x, x.width(), Linear) } else { net.with_vector(MUL, x) };
-            net.heads(&projected, heads, order)
-        });
-        let scores = net.matmul(&queries, &keys);
-        let weights = net.softmax(&scores);
-        let weights = if guards { net.select(&weights) } else { weights };
-        let mixed = net.matmul(&weights, &values);
-        let mixed = net.transpose(&mixed, &[0, 2, 1, 3]);
-        let mixed = net.reshape(&mixed, &dims);
+        let mixed = net.attend(x, heads, projects, guards);
         net.binary(ADD, x, &mixed)
     })
 }
@@ -180,6 +188,33 @@ pub(super) fn reduction(net: &mut Net) -> Tensor {
     })
 }
 
+/// Arithmetic on indices.
+pub(super) fn integers(net: &mut Net) -> Tensor {
+    let dims = vec![net.size(2, 100), net.size(4, 200), net.size(4, 100)];
+    let (names, broadcasts) = (net.pick(&[ADD, SUB, MUL]), net.chance(0.5));
+    let [value, other] = [&dims[..], &dims[if broadcasts { 2 } else { 0 }..]]
+        .map(|dims| net.typed_input(ElementType::I32, dims));
+    net.repeat(Tensor { value, dims: dims.clone() }, 4, |net, x| {
+        let op = net.builder.op(names[usize::from(!net.is_onnx)], &[x.value, other]);
+        Tensor { value: op.output_as(ElementType::I32, &dims), dims: dims.clone() }
+    })
+}
+
+/// The magnitudes of the frequencies in frames of sound.
+pub(super) fn spectrum(net: &mut Net) -> Tensor {
+    let (frames, length) = (net.size(4, 400), 1 << net.rng.u64(7..=10));
+    let bins = length / 2 + 1;
+    let transform = if net.is_onnx {
+        let x = net.input(&[frames, length, 1]);
+        let op = net.builder.op("DFT", &[x.value]).attr("onesided", 1);
+        return Tensor { value: op.output(), dims: vec![frames, bins, 2] };
+    } else {
+        let (x, lengths) = (net.input(&[frames, 1, length]), net.builder.ints(&signed(&[1, length])));
+        net.builder.op("RFFT2D", &[x.value, lengths]).output_as(ElementType::C64, &[frames, 1, bins])
+    };
+    net.op(["", "COMPLEX_ABS"], &[], &[transform], &[], &[frames, 1, bins])
+}
+
 /// The best class of each pixel or token.
 pub(super) fn choice(net: &mut Net) -> Tensor {
     let (x, axis) = (net.any_tensor(), net.pick(&[1, 3]));
@@ -239,11 +274,15 @@ pub(super) fn free_shapes(net: &mut Net) -> Tensor {
     let (x, scales) = (net.input(&dims), net.chance(0.5));
     net.free_batch(&x);
     let result = net.repeat(x, 30, |net, x| {
-        let (first, rest) = (net.builder.ints(&[0]), net.builder.ints(&signed(&dims[1..])));
-        let shape = net.builder.op("Shape", &[x.value]).output();
-        let batch = net.builder.op("Gather", &[shape, first]).output();
-        let batch = net.builder.op("Abs", &[batch]).output();
-        let shape = net.builder.op("Concat", &[batch, rest]).attr("axis", 0).output();
+        let (shape, width) =
+            (net.builder.op("Shape", &[x.value]).output(), net.builder.ints(&signed(&dims[2..])));
+        // A runtime would put -1 in the place of one computed size, so there are two.
+        let [batch, rows] = [0, 1].map(|axis| {
+            let axis = net.builder.ints(&[axis]);
+            let size = net.builder.op("Gather", &[shape, axis]).output();
+            net.builder.op("Abs", &[size]).output()
+        });
+        let shape = net.builder.op("Concat", &[batch, rows, width]).attr("axis", 0).output();
         let mut value = net.builder.op("Reshape", &[x.value, shape]).output();
         if scales {
             let factor = net.builder.op("Cast", &[batch]).attr("to", 1).output();

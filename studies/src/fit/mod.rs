@@ -2,6 +2,7 @@
 
 mod linear;
 mod parameters;
+mod prior;
 mod solve;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -93,7 +94,8 @@ pub fn fit(base: &System, cases: &[Case], keys: &[String], conditions: Vec<Strin
         held_out: errors(|row| row.held_out_ms),
         cases: rows,
     };
-    record(&mut system, base, dialect, &used, &report);
+    let whole = report.cases.iter().zip(cases).filter(|(_, case)| case.subject.is_whole);
+    record(&mut system, base, dialect, &used, &report, &whole.map(|(row, _)| row).collect::<Vec<_>>());
     Ok(Fit { system, report })
 }
 
@@ -162,20 +164,30 @@ fn held_out(unknowns: &Unknowns, cases: &[Case], sums: &[Vec<Sum>], start: &[f64
         .collect()
 }
 
-/// The spread that held nine in ten of a device's held-out cases, allowing for their number.
-fn spread(cases: &[FittedCase], device: &str) -> Option<Spread> {
+/// The spread that held nine in ten held-out cases, allowing for their number. Those are the device's own whole
+/// networks, or else its other cases, or else every case.
+fn spread(cases: &[FittedCase], whole: &[&FittedCase], device: &str) -> Option<Spread> {
     const ENOUGH: usize = 9;
-    let has_enough = cases.iter().filter(|case| case.device == device).count() >= ENOUGH;
-    let own = cases.iter().filter(|case| case.device == device || !has_enough);
+    let all: Vec<_> = cases.iter().collect();
+    let own = [whole, &all]
+        .map(|cases| cases.iter().copied().filter(|case| case.device == device).collect::<Vec<_>>());
+    let chosen = own.iter().find(|cases| cases.len() >= ENOUGH).unwrap_or(&all);
     let mut misses: Vec<_> =
-        own.filter_map(|case| Some((case.held_out_ms? / case.measured_ms).ln().abs())).collect();
+        chosen.iter().filter_map(|case| Some((case.held_out_ms? / case.measured_ms).ln().abs())).collect();
     misses.sort_by(f64::total_cmp);
     let rank = ((misses.len() + 1) * 9).div_ceil(10).min(misses.len());
     Some(Spread::covering(misses[rank.checked_sub(1)?].exp()))
 }
 
 /// Writes into the system how it was fitted, and how well.
-fn record(system: &mut System, base: &System, dialect: Dialect, used: &BTreeSet<String>, report: &FitReport) {
+fn record(
+    system: &mut System,
+    base: &System,
+    dialect: Dialect,
+    used: &BTreeSet<String>,
+    report: &FitReport,
+    whole: &[&FittedCase],
+) {
     let source = format!("Fitted to {} measurements", report.cases.len());
     for (name, device) in system.devices.iter_mut().filter(|(name, _)| used.contains(*name)) {
         let (Some(runtime), Some((_, old))) =
@@ -183,7 +195,7 @@ fn record(system: &mut System, base: &System, dialect: Dialect, used: &BTreeSet<
         else {
             continue;
         };
-        runtime.spread = spread(&report.cases, name);
+        runtime.spread = spread(&report.cases, whole, name);
         let changed = [
             ("launch", runtime.launch != old.launch),
             ("kernel_overhead", runtime.kernel_overhead != old.kernel_overhead),

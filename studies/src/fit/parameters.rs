@@ -8,6 +8,7 @@ use opsplit_targets::{Fitted, Multiple, Runtimes, System, Term};
 use smol_str::SmolStr;
 use strum::VariantArray;
 
+use super::prior;
 use super::solve::{Unknowns, Variable};
 use crate::Error;
 
@@ -15,8 +16,8 @@ use crate::Error;
 /// device's terms together, and a class's or a term's departure from the class above.
 const KEY_FREEDOM: f64 = 1.5;
 const DEVICE_FREEDOM: f64 = 1.5;
-const CLASS_FREEDOM: f64 = 0.4;
-const TERM_FREEDOM: f64 = 0.4;
+const CLASS_FREEDOM: f64 = 0.25;
+const TERM_FREEDOM: f64 = 0.25;
 /// The most that a key is multiplied by.
 const MOST_LOG: f64 = 8.0;
 
@@ -142,7 +143,7 @@ fn usual(system: &mut System, dialect: Dialect, used: &BTreeSet<String>) -> Resu
         let mut fields = vec!["launch"];
         runtime.launch = runtime.launch.take().or(small.clone());
         match device.plugin.to_lowercase().as_str() {
-            "cpu" | "gpu" => _ = runtime.fitted.get_or_insert_default(),
+            plugin @ ("cpu" | "gpu") => runtime.fitted = Some(prior::table(plugin, runtime)),
             "tpu" => {
                 fields.extend(runtime.kernel_overhead.as_ref().map(|_| "kernel_overhead"));
                 fields.extend(["matmul", "conv", "depthwise", "vector", "memory"]);

@@ -1,0 +1,60 @@
+//! Brings timings to the machine's usual pace.
+//!
+//! A chip's clock drifts with its load, and a core that shares its units with a neighbour runs far slower for
+//! seconds at a time. One fixed network is timed between the others, and shows both.
+
+/// Timings are disturbed where the pace is further than this from the usual one, either way,
+const MOST_DRIFT: f64 = 1.2;
+/// or where it changes by more than this while they are taken.
+const MOST_CHANGE: f64 = 1.07;
+
+/// The reference network's times, in order. Stretch `n` lies between the times `n` and `n + 1`.
+pub(super) struct Paces(pub Vec<f64>);
+
+impl Paces {
+    pub fn usual(&self) -> f64 {
+        quantile(self.0.clone(), 0.5)
+    }
+
+    /// The times that hold eight in ten, as multiples of the usual one.
+    pub fn range(&self) -> [f64; 2] {
+        [0.1, 0.9].map(|share| quantile(self.0.clone(), share) / self.usual())
+    }
+
+    /// By stretch: what to multiply its timings by, unless they were disturbed. The calmest third always count.
+    pub fn factors(&self) -> Vec<Option<f64>> {
+        let usual = self.usual();
+        let factor = |ends: &[f64]| usual / (ends[0] * ends[1]).sqrt();
+        let unrest = |ends: &[f64]| {
+            (factor(ends).log(MOST_DRIFT).abs()).max((ends[0] / ends[1]).log(MOST_CHANGE).abs())
+        };
+        let most = quantile(self.0.windows(2).map(unrest).collect(), 1.0 / 3.0).max(1.0);
+        self.0.windows(2).map(|ends| (unrest(ends) <= most).then(|| factor(ends))).collect()
+    }
+}
+
+fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.get((values.len() as f64 * share) as usize).copied().unwrap_or(1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn percentages(paces: &[f64]) -> Vec<Option<f64>> {
+        let factors = Paces(paces.to_vec()).factors();
+        factors.into_iter().map(|factor| Some((100.0 * factor?).round())).collect()
+    }
+
+    #[test]
+    fn drift_is_made_up_for_and_jumps_are_dropped() {
+        let found = percentages(&[2.0, 2.0, 2.0, 2.0, 2.0, 2.2, 2.2, 3.2, 3.2]);
+        assert_eq!(found[3..], [Some(100.0), None, Some(91.0), None, None]);
+    }
+
+    #[test]
+    fn a_machine_that_is_never_calm_still_gives_timings() {
+        assert_eq!(percentages(&[2.0, 2.5, 9.0]), [Some(112.0), None]);
+    }
+}
