@@ -100,6 +100,12 @@ def transformers() -> Iterator[Case]:
     buffer = ones(batch, 2, 32, 16)
     yield Case("GroupQueryAttention", [ones(batch, length, 128), None, None, buffer, buffer, *lengths], groups, 3)
     yield Case("RotaryEmbedding", [x, ints(0), ones(32, 8), ones(32, 8)], heads)
+    yield Case("GatedRMSNorm", [x, ones(16), x])
+    yield Case("BranchwiseRMSNorm", [x, ones(16)], {"num_branches": 4})
+    yield Case("GatedAdd", [x, x, ones(batch, length, 1)])
+    yield Case("HyperConnectionPostMix", [x, ones(batch, length, 16), ones(batch, length, 4)], {"num_branches": 4})
+    yield Case("LinearAttentionGate", [x, vector, vector, x], {}, 2)
+    yield Case("ScaledSiLU", [x])
     yield Case("SkipLayerNormalization", [x, x, vector, vector], {}, 4)
     yield Case("EmbedLayerNormalization", [ids, ids, ones(9, 64), ones(9, 64), ones(2, 64), vector, vector, ids], {}, 3)
     packed = {"K": 64, "N": 8, "bits": 4, "block_size": 32}

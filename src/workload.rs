@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use opsplit_costs::{CostTable, Totals};
-use opsplit_graph::{Analysis, Bindings, DeclaredDim, EntityRef, Function, Model};
+use opsplit_graph::{Analysis, Bindings, EntityRef, Function, Model};
 use opsplit_partition::Request;
 use opsplit_plan::{Input, Inspection, ModelSummary, Plan, Sizes};
 use opsplit_targets::{Form, System};
@@ -70,9 +70,7 @@ impl Workload {
 
     /// Whether the model takes other sizes than those that were analysed.
     pub(crate) fn has_free_sizes(&self) -> bool {
-        let main = self.entry_graph();
-        let is_fixed = |dims: &Vec<DeclaredDim>| dims.iter().all(|dim| matches!(dim, DeclaredDim::Fixed(_)));
-        !main.inputs.iter().all(|&input| main.values[input].declared.shape.as_ref().is_some_and(is_fixed))
+        self.entry_graph().has_free_sizes()
     }
 
     pub(crate) fn entry_graph(&self) -> &Function {

@@ -125,6 +125,13 @@ pub struct Body {
     pub captured: Vec<ValueId>,
 }
 
+impl Function {
+    /// Whether the file leaves the size of any input open.
+    pub fn has_free_sizes(&self) -> bool {
+        !self.inputs.iter().all(|&input| self.values[input].declared.is_fixed())
+    }
+}
+
 impl Op {
     /// Every value that the op reads, its bodies' captures included.
     pub fn reads(&self) -> impl Iterator<Item = ValueId> + '_ {

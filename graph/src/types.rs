@@ -38,6 +38,7 @@ pub enum ElementType {
     U32,
     U64,
     F4,
+    F6,
     F8,
     F16,
     Bf16,
@@ -58,6 +59,7 @@ impl ElementType {
         match self {
             Self::I2 | Self::U2 => 2,
             Self::I4 | Self::U4 | Self::F4 => 4,
+            Self::F6 => 6,
             Self::Bool | Self::I8 | Self::U8 | Self::F8 => 8,
             Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 16,
             Self::I32 | Self::U32 | Self::F32 | Self::Unknown => 32,
@@ -92,12 +94,13 @@ impl ElementType {
             23 => Self::F4,
             25 => Self::U2,
             26 => Self::I2,
+            27 | 28 => Self::F6,
             _ => Self::Unknown,
         }
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F4 | Self::F8 | Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+        matches!(self, Self::F4 | Self::F6 | Self::F8 | Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
 }
 
@@ -126,6 +129,13 @@ pub struct TensorType {
     pub shape: Option<Vec<DeclaredDim>>,
     pub quantization: Option<Arc<Quantization>>,
     pub detail: Option<Arc<TypeDetail>>,
+}
+
+impl TensorType {
+    /// Whether the file states every size.
+    pub fn is_fixed(&self) -> bool {
+        self.shape.as_ref().is_some_and(|dims| dims.iter().all(|dim| matches!(dim, DeclaredDim::Fixed(_))))
+    }
 }
 
 /// What a file says about a type beyond its element type, shape and quantisation.

@@ -128,7 +128,9 @@ fn takes_weight(op: OpView, input: usize) -> bool {
 
 fn packing(op: OpView, input: usize) -> u64 {
     let bits = match (op.kind(), input) {
-        (OpKind::PackedMatmul, 1) => op.attr_int("bits").unwrap_or(4),
+        (OpKind::PackedMatmul, 1) | (OpKind::PackedProjections, 3 | 6 | 9) => {
+            op.attr_int("bits").unwrap_or(4)
+        }
         (OpKind::Gather, 0) if op.input(2).is_some() => op.attr_int("bits").unwrap_or(4),
         (OpKind::MixtureOfExperts, 2 | 5 | 8) if !op.is_data(3) => {
             op.attr_int("expert_weight_bits").unwrap_or(4)

@@ -37,6 +37,7 @@ pub(super) fn element_spelling(element: ElementType) -> &'static str {
         U32 => "ui32",
         U64 => "ui64",
         F4 => "f4E2M1FN",
+        F6 => "f6E2M3FN",
         F8 => "f8E4M3FN",
         C64 => "complex<f32>",
         C128 => "complex<f64>",

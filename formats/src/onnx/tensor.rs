@@ -12,13 +12,13 @@ use crate::tensor::{check_rank, dense};
 /// Number lists that need decoding stay unread beyond this many bytes: shapes depend on none so large.
 const MAX_DECODED_BYTES: usize = 1 << 14;
 pub(super) const EXTERNAL: i32 = 1;
-/// The 8-bit floats other than the usual one, by ONNX's code and MLIR's name.
-const F8_VARIANTS: [(i32, &str); 4] =
-    [(18, "f8E4M3FNUZ"), (19, "f8E5M2"), (20, "f8E5M2FNUZ"), (24, "f8E8M0FNU")];
+/// The narrow floats other than the usual one of their width, by ONNX's code and MLIR's name.
+const FLOAT_VARIANTS: [(i32, &str); 5] =
+    [(18, "f8E4M3FNUZ"), (19, "f8E5M2"), (20, "f8E5M2FNUZ"), (24, "f8E8M0FNU"), (28, "f6E3M2FN")];
 
 pub(super) fn element_code(tensor: &TensorType) -> i64 {
     let is_named = |name| matches!(tensor.detail.as_deref(), Some(TypeDetail::Element(own)) if own == name);
-    match F8_VARIANTS.iter().find(|(_, name)| is_named(name)) {
+    match FLOAT_VARIANTS.iter().find(|(_, name)| is_named(name)) {
         Some(&(code, _)) => code.into(),
         None => (0..32).find(|&code| ElementType::from_onnx(code) == tensor.element).unwrap_or(0),
     }
@@ -27,7 +27,7 @@ pub(super) fn element_code(tensor: &TensorType) -> i64 {
 fn tensor_type(code: Option<i32>, shape: Option<Vec<DeclaredDim>>) -> Result<TensorType> {
     check_rank(shape.as_ref().map_or(0, Vec::len))?;
     let element = ElementType::from_onnx(code.unwrap_or(0).into());
-    let variant = F8_VARIANTS.iter().find(|variant| Some(variant.0) == code);
+    let variant = FLOAT_VARIANTS.iter().find(|variant| Some(variant.0) == code);
     let detail = variant.map(|&(_, name)| Arc::new(TypeDetail::Element(name.into())));
     Ok(TensorType { element, shape, quantization: None, detail })
 }

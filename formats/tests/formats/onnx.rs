@@ -88,6 +88,7 @@ fn typed_data_becomes_little_endian() {
         (3, 2, bytes(5, packed(&[-1, 5])), raw(&[255, 5])),
         (10, 1, bytes(5, packed(&[0x3C00])), raw(&[0, 0x3C])),
         (22, 3, bytes(5, packed(&[0x21, 0x03])), raw(&[0x21, 0x03])),
+        (27, 4, bytes(9, [1, 2, 3, 4]), raw(&[1, 2, 3])),
         (12, 1, bytes(11, packed(&[7])), raw(&[7, 0, 0, 0])),
         (1, 0, Vec::new(), raw(&[])),
         (7, 20_000, bytes(7, packed(&[1; 20_000])), Data::Unread),

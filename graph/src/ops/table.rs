@@ -53,6 +53,8 @@ op_table! {
     FullyConnected: MatMul 0, matmul::fully_connected, 3, tflite "FULLY_CONNECTED",
         onnx "Gemm ms:FusedGemm ms:GemmFloat8 ms:QGemm(0,3,6)";
     PackedMatmul: MatMul 0, matmul::packed, 2, onnx "ms:MatMulNBits(0,1,5) ms:MatMulBnb4";
+    PackedProjections: MatMul 4, matmul::packed_projections, ALL,
+        onnx "ms:MatMulNBitsQkv(0,3,6,9,1) ms:MatMulNBitsMlp(0,3,6,1)";
     GroupedMatmul: MatMul 0, matmul::grouped, ALL, onnx "GroupedMatMul";
     DotGeneral: MatMul 0, hlo::dot_general, 2, tflite "STABLEHLO_DOT_GENERAL", stablehlo "hlo.dot_general";
     RaggedDot: MatMul 0, stablehlo::ragged_dot, 2, stablehlo "chlo.ragged_dot";
@@ -173,11 +175,13 @@ op_table! {
         onnx "Sigmoid ms:QLinearSigmoid", stablehlo "hlo.logistic";
     HardSigmoid: Elementwise 3, elementwise::same, 1, onnx "HardSigmoid";
     HardSwish: Elementwise 4, elementwise::same, 1, tflite "HARD_SWISH", onnx "HardSwish";
-    Swish: Elementwise 11, elementwise::same, 1, onnx "Swish ms:QuickGelu";
+    Swish: Elementwise 11, elementwise::same, 1, onnx "Swish ms:QuickGelu ms:ScaledSiLU";
     Tanh: Elementwise 10, elementwise::same, 1, tflite "TANH STABLEHLO_TANH", onnx "Tanh ScaledTanh",
         stablehlo "hlo.tanh";
     Gelu: Elementwise 14, elementwise::same, 2, tflite "GELU", onnx "Gelu ms:Gelu ms:FastGelu ms:BiasGelu";
     Glu: Elementwise 14, elementwise::glu, 2, onnx "SwiGLU GeGLU ms:SwiGLU ms:BiasSplitGelu";
+    Gate: Elementwise 2, elementwise::same, ALL, onnx "ms:GatedAdd ms:HyperConnectionPostMix";
+    DecayGate: Elementwise 19, elementwise::same, ALL, onnx "ms:LinearAttentionGate";
     Softplus: Elementwise 17, elementwise::same, 1, onnx "Softplus ParametricSoftplus";
     Softsign: Elementwise 6, elementwise::same, 1, onnx "Softsign";
     Mish: Elementwise 24, elementwise::same, 1, onnx "Mish";
@@ -200,7 +204,9 @@ op_table! {
     BatchNorm: Elementwise 2, reduce::batch_norm, ALL, onnx "BatchNormalization",
         stablehlo "hlo.batch_norm_inference";
     LayerNorm: Reduce 6, reduce::layer_norm, 3, onnx "LayerNormalization";
-    RmsNorm: Reduce 4, reduce::layer_norm, 2, onnx "RMSNormalization SimplifiedLayerNormalization";
+    RmsNorm: Reduce 4, reduce::layer_norm, 2,
+        onnx "RMSNormalization SimplifiedLayerNormalization ms:BranchwiseRMSNorm";
+    GatedRmsNorm: Reduce 16, elementwise::same, ALL, onnx "ms:GatedRMSNorm";
     SkipLayerNorm: Reduce 7, reduce::skip_norm, ALL,
         onnx "ms:SkipLayerNormalization ms:SkipSimplifiedLayerNormalization";
     EmbedLayerNorm: Reduce 8, reduce::embed_norm, ALL,

@@ -100,6 +100,26 @@ pub fn packed(n: &mut Node) -> Outcome {
     dense(n, outer, columns, contracted(n, last, inner)?)
 }
 
+/// Several packed products of one input: a query, a key and a value, or the two that a gate then multiplies.
+/// The last output is the input plus its residual.
+pub fn packed_projections(n: &mut Node) -> Outcome {
+    let (element, input) = (n.data(0)?.element, n.shape(0)?);
+    let (outer, last) = split_last(&input)?;
+    let inner = n.count("K")?;
+    let inner = contracted(n, last, inner)?;
+    let (widths, results): (&[_], _) =
+        if n.name() == "MatMulNBitsQkv" { (&["Nq", "Nkv", "Nkv"], 3) } else { (&["N", "N"], 1) };
+    for (output, width) in widths.iter().enumerate() {
+        let columns = n.count(width)?;
+        n.product(Dim::ONE, Dim::product(outer), columns, inner);
+        if output < results {
+            n.set(output, element, &joined([outer, &[columns]]));
+        }
+    }
+    n.set(results, element, &input);
+    Ok(())
+}
+
 pub fn distance(n: &mut Node) -> Outcome {
     let ([rows, left], [columns, right]) = (n.dims(0)?, n.dims(1)?);
     dense(n, &[rows], columns, contracted(n, left, right)?)

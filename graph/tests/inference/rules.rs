@@ -29,6 +29,11 @@ MatMul | 2x3 4x5 | ! it cannot multiply [2, 3] by [4, 5]
 Gemm transA=1 transB=1 | 3x2 5x3 5 | 2x5 | 30
 com.microsoft::QGemm | u8:2x3 () u8:() i8:3x5 () i8:() | 2x5 | 30
 com.microsoft::MatMulNBits K=64 N=8 | 2x3x64 u8:8x2x16 16 | 2x3x8 | 3072
+com.microsoft::MatMulNBitsQkv K=64 Nq=8 Nkv=4 | 3x64 3x64 64 u8:8x2x16 16 _ u8:4x2x16 8 _ u8:4x2x16 8 | 3x8 3x4 3x4 3x64 | 3072
+com.microsoft::MatMulNBitsMlp K=64 N=8 | 3x64 3x64 64 u8:8x2x16 16 _ u8:8x2x16 16 | 3x8 3x64 | 3072
+com.microsoft::GatedRMSNorm | 2x3x8 4 2x3x8 | 2x3x8
+com.microsoft::LinearAttentionGate | f16:2x3x4 4 4 f16:2x3x4 | f16:2x3x4 f16:2x3x4
+Cast to=28 | 5 | f6:5
 com.microsoft::FusedMatMul transB=1 transBatchA=1 | 2x6x3 6x5x3 | 6x2x5 | 180
 com.microsoft::MoE k=2 | 5x16 5x4 4x32x16 _ 4x16x32 | 5x16 | 10240
 GroupedMatMul | 6x4 3x4x5 i64:6x2 | 6x2x5 | 240

@@ -185,7 +185,8 @@ pub(super) fn constant(declared: &TensorType, data: &Data, elide: bool) -> impl 
 const ELIDED: &str = "dense_resource<__elided__>";
 
 fn is_numeric(stored: &TensorType) -> bool {
-    !matches!(stored.element, ElementType::F4 | ElementType::F8 | ElementType::C64 | ElementType::C128)
+    use ElementType::{C64, C128, F4, F6, F8};
+    !matches!(stored.element, F4 | F6 | F8 | C64 | C128)
 }
 
 fn write_elements(f: &mut Formatter, stored: &TensorType, bytes: &[u8], count: usize) -> fmt::Result {
