@@ -210,6 +210,8 @@ class Check:
 
         def best_ms(file: Path, *more: str) -> float:
             flags = f"--system {system} --ignore-annotations --json".split()
+            # The search under a memory limit is not exact, and what it finds depends on the order of the ops.
+            flags += [] if is_tfl else ["--set=tpu.memory.capacity=unset"]
             return float(json.loads(self.opsplit("plan", str(file), *sizes, *flags, *more))["predicted_ms"])
 
         inlined = self.scratch / "inlined.mlir"

@@ -108,7 +108,7 @@ pub(crate) fn find(rules: &FusionRules, accepted: &Accepted) -> Vec<Fused> {
 
     // Backwards, so that a long formula is found before the shorter one at its start.
     let mut by_last_op = FxHashMap::default();
-    for &id in accepted.instance.order.iter().rev() {
+    for &id in accepted.flow.order.iter().rev() {
         let Some(last) = free.get(id) else { continue };
         let found = rules.wholes.iter().find_map(|whole| match whole {
             Whole::Pattern(name, pattern) => {
@@ -126,7 +126,7 @@ pub(crate) fn find(rules: &FusionRules, accepted: &Accepted) -> Vec<Fused> {
         }
     }
 
-    for op in accepted.instance.views(accepted.model) {
+    for op in accepted.flow.order.iter().map(|&id| accepted.instance.view(accepted.model, id)) {
         let whole = by_last_op.remove(&op.id);
         if whole.is_none() && free.get(op.id).is_none() {
             continue;

@@ -93,6 +93,16 @@ fn a_compiler_fuses_through_a_fork_that_closes() {
 }
 
 #[test]
+fn the_order_in_the_file_does_not_decide_who_gets_an_op() {
+    let laptop = permissive("laptop");
+    for (program, first_operand) in
+        [("a = Conv x w; b = Conv x w; y = Add a b", 0), ("b = Conv x w; a = Conv x w; y = Add a b", 1)]
+    {
+        assert_eq!(groups(&costs(&model(program), &laptop), HOST), [[first_operand, 2]], "{program}");
+    }
+}
+
+#[test]
 fn a_refused_op_ends_a_chain() {
     let picky = system("generic-npu", &["npu.runtime.support.ops.Abs=false"]);
     let costs = costs(&model("a = Neg x; b = Relu a; d = Abs b; y = Relu d"), &picky);
@@ -155,10 +165,12 @@ fn fusions_are_closed_nested_and_save_no_more_than_there_is() {
         let mut saved = HashMap::<(usize, OpId), Time>::new();
         for fusion in &costs.fusions {
             let members: Vec<_> = fusion.ops.iter().map(|&(op, _)| op).collect();
-            assert!(members.len() > 1 && members.is_sorted());
-            for value in members[..members.len() - 1].iter().flat_map(|&op| graph.ops[op].writes()) {
-                assert!(!graph.outputs.contains(&value));
-                assert!(readers[&value].iter().all(|reader| members.contains(reader)));
+            assert!(members.len() > 1);
+            for (position, &op) in members[..members.len() - 1].iter().enumerate() {
+                for value in graph.ops[op].writes() {
+                    assert!(!graph.outputs.contains(&value));
+                    assert!(readers[&value].iter().all(|reader| members[position..].contains(reader)));
+                }
             }
             for &(op, time) in &fusion.ops {
                 let earlier = latest.insert((fusion.device, op), members.clone());
