@@ -4,8 +4,7 @@
 Each model is loaded, and not run, under four plans: the best one, everything on the GPU, a random placement, and
 `--policy runtime`, which is loaded without labels. A software Vulkan driver is enough.
 
-Labelled models keep their free sizes, as they are exported. Under `--policy runtime` ONNX Runtime is told the sizes
-that the plan is for, since a plan says nothing of where the shape arithmetic that it folds would otherwise go.
+Models keep their free sizes, as they are exported and usually loaded, unless `--sizes fixed` is given.
 
 DATA holds `corpus/onnx/*.onnx`, with sizes in `corpus/facts.json`, and `architectures/*.onnx`, each with sizes in a
 `.cases.json` beside it.
@@ -88,7 +87,7 @@ def main() -> int:
     parser.add_argument("--all", action="store_true", help="every model, not the sample")
     parser.add_argument("--model", action="append", help="only this model, named without .onnx")
     parser.add_argument("--policy", action="append", choices=policies)
-    parser.add_argument("--sizes", choices=["fixed", "free"], help="the same for every policy")
+    parser.add_argument("--sizes", choices=["fixed", "free"], default="free")
     args = parser.parse_args()
 
     corpus = {path.stem for path in (args.data / "corpus" / "onnx").glob("*.onnx")} - {TOO_LARGE}
@@ -98,9 +97,8 @@ def main() -> int:
     passed = True
     for path, flags in (model for model in models(args.data) if args.all or model[0].stem in wanted):
         for policy in args.policy or policies:
-            sizes = args.sizes or ("fixed" if policy == "runtime" else "free")
             try:
-                found = read_back(args.binary, path, flags, policy, sizes)
+                found = read_back(args.binary, path, flags, policy, args.sizes)
             except FailedError as error:
                 print(f"  {path.name}, {policy}: {error}", flush=True)
                 passed = False

@@ -29,6 +29,7 @@ from ai_edge_litert.options import Options
 # Placement does not depend on the size of a free dimension, but a model may fit only one of these.
 FREE_SIZES = (64, 512)
 LITERT_COMPILES = "Initializing WebGPU"
+LITERT_GIVES_UP = "only supports static-sized tensors"
 
 Json = Any
 
@@ -65,8 +66,10 @@ def ask_litert(path: Path) -> Json:
     options = Options(hardware_accelerators=HardwareAccelerator.GPU | HardwareAccelerator.CPU)
     log = log_of(
         lambda: CompiledModel.from_file(str(path), options=options),
-        f"^\\w+ operations will run|{LITERT_COMPILES}",
+        f"^\\w+ operations will run|{LITERT_COMPILES}|{LITERT_GIVES_UP}",
     )
+    if LITERT_GIVES_UP in log:
+        return {"on_gpu": 0, "refused": [LITERT_GIVES_UP]}
     if found := re.search(r"by GPU delegate:\n(.*)\n(No|\d+) operations will run on the GPU", log, re.DOTALL):
         return {"on_gpu": 0 if found[2] == "No" else int(found[2]), "refused": found[1].splitlines()}
     return {"on_gpu": "all"} if LITERT_COMPILES in log else None

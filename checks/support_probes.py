@@ -2,6 +2,8 @@
 
 TFLite probes draw an op, its ranks, types, constant operands and version at random, and are kept if LiteRT's
 CPU interpreter can run them. TFLite graphs mix ops that the GPU takes and refuses, to try its partitioning.
+TFLite sizes are probes beside an op that the GPU takes, with free axes and computed settings, which can make it
+refuse the whole model.
 ONNX probes are ONNX's own node tests, at their own opset and at older ones.
 """
 
@@ -36,6 +38,7 @@ class Tensor:
     shape: Shape
     data: Any = None
     scale: float = 0
+    is_free: bool = False
 
 
 @dataclass
@@ -219,6 +222,7 @@ def serialize(nodes: list[Node]) -> bytes:
         quantization = scale and schema.QuantizationParametersT(scale=[scale], zeroPoint=[0])
         element = getattr(schema.TensorType, tensor.dtype.upper())
         tensors.append(schema.TensorT(tensor.shape, element, index + 1, f"t{index}", quantization, hasRank=True))
+        tensors[-1].shapeSignature = [-1, *tensor.shape[1:]] if tensor.is_free and tensor.shape else None
     for node in nodes:
         operands = ([position[tensor] for tensor in side] for side in (node.probe.inputs, node.outputs))
         operators.append(operator := schema.OperatorT(len(codes), *operands))
@@ -260,7 +264,22 @@ def tangle(draw: random.Random) -> list[Node]:
     return nodes
 
 
-def write_tflite_probe(folder: Path, op: str, recipe: Callable[[Draw], Probe], seed: str) -> None:
+def with_open_sizes(draw: Draw, node: Node) -> list[Node]:
+    """The op beside another, with its first axis free or its settings computed from constants, or both."""
+    nodes, is_free = [Node("ABS", Probe([Tensor("float32", [1, 4])]), [Tensor("float32", [1, 4])])], draw.random() < 0.5
+    for position, tensor in enumerate(node.probe.inputs):
+        tensor.is_free = is_free and tensor.data is None
+        if tensor.dtype == "int32" and tensor.data is not None and draw.random() < 0.5:
+            op, neutral = draw.choice([("MUL", 1), ("ADD", 0)])
+            node.probe.inputs[position] = Tensor("int32", tensor.shape)
+            operands = [tensor, Tensor("int32", [], np.array(neutral, "int32"))]
+            nodes.append(Node(op, Probe(operands, op.title()), [node.probe.inputs[position]]))
+    for tensor in node.outputs:
+        tensor.is_free = is_free
+    return [*nodes, node]
+
+
+def write_tflite_probe(folder: Path, op: str, recipe: Callable[[Draw], Probe], seed: str, opens_sizes: bool) -> None:
     """Runs in a process of its own, because a kernel may abort or hang on operands that it does not take."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     signal.alarm(5)
@@ -281,7 +300,9 @@ def write_tflite_probe(folder: Path, op: str, recipe: Callable[[Draw], Probe], s
         for tensor, detail in zip(outputs, interpreter.get_output_details(), strict=True):
             tensor.shape = detail["shape"].tolist()
         if all(all(tensor.shape) for tensor in outputs):
-            (folder / f"{op}.{seed}.tflite").write_bytes(serialize([Node(op, probe, outputs, version)]))
+            node = Node(op, probe, outputs, version)
+            nodes = with_open_sizes(draw, node) if opens_sizes else [node]
+            (folder / f"{op}.{seed}.tflite").write_bytes(serialize(nodes))
 
 
 def write_onnx_probes(folder: Path) -> None:
@@ -306,7 +327,7 @@ def write_onnx_probes(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("format", choices=["tflite", "tflite-graphs", "onnx"])
+    parser.add_argument("format", choices=["tflite", "tflite-graphs", "tflite-sizes", "onnx"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--draws", type=int, default=24, help="TFLite graphs, or probes to try for each op")
     parser.add_argument("--seed", default="a")
@@ -322,7 +343,8 @@ def main() -> None:
     for ops, recipe in RECIPES.items():
         for op, draw in ((op, draw) for op in ops.split() for draw in range(args.draws)):
             child = multiprocessing.get_context("fork").Process(
-                target=write_tflite_probe, args=(args.folder, op, recipe, f"{args.seed}{draw}")
+                target=write_tflite_probe,
+                args=(args.folder, op, recipe, f"{args.seed}{draw}", args.format == "tflite-sizes"),
             )
             child.start()
             child.join()

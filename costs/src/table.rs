@@ -56,6 +56,8 @@ pub struct DeviceCosts {
     /// In bytes, for weights and activations together.
     pub capacity: Option<u64>,
     pub unaided: Unaided,
+    /// Whether it repeats, on every run, the shape arithmetic that follows from a size which the file leaves free.
+    pub folds_only_fixed_sizes: bool,
     /// The factor, either way, within which nine in ten held-out measurements lay; `None` if none were taken.
     pub spread: Option<f64>,
 }
@@ -67,6 +69,8 @@ pub enum Unaided {
     AllSupported,
     /// As above, except for small shape calculations that start from the host (ONNX Runtime).
     AllButShapeCalculations,
+    /// That, and then the same again among the ops that are left (ONNX Runtime, where it changes layouts).
+    TwoRounds,
     /// The partitions with most ops, up to the limit (LiteRT).
     LargestPartitions,
     /// The first partitions in data-flow order, up to the limit (the Edge TPU compiler).

@@ -3,7 +3,7 @@
 use opsplit_costs::{Class, DeviceCosts, Estimate, Refusal, Source, Time, Unaided, Work};
 use opsplit_graph::{Dialect, ElementType, Fact, Instance, Model, OpView, Stage};
 use opsplit_rewrites::Rewrite;
-use opsplit_targets::{Element, Error, Runtime, Runtimes, Spread, System};
+use opsplit_targets::{Element, Error, Form, Runtime, Runtimes, Spread, System};
 
 use crate::fitted::{self, Charge, Surroundings};
 use crate::folding::{Folding, is_weight};
@@ -92,9 +92,11 @@ impl<'a> Driver<'a> {
             max_partitions: self.runtime.max_partitions.map(Into::into),
             capacity: self.capacity,
             spread: self.runtime.spread.map(Spread::get),
+            folds_only_fixed_sizes: self.runtime.folding.only_fixed_sizes,
             unaided: match self.runtime.unaided {
                 Stated::AllSupported => Unaided::AllSupported,
                 Stated::AllButShapeCalculations => Unaided::AllButShapeCalculations,
+                Stated::TwoRounds => Unaided::TwoRounds,
                 Stated::LargestPartitions => Unaided::LargestPartitions,
                 Stated::FirstPartitions => Unaided::FirstPartitions,
             },
@@ -103,6 +105,11 @@ impl<'a> Driver<'a> {
 
     pub fn rewrites(&self) -> impl Iterator<Item = Rewrite> {
         self.runtime.rewrites.iter().map(|name| name.0)
+    }
+
+    /// Whether one op can keep the runtime from taking the others: it gets the model as one file.
+    pub fn gets_whole_model(&self) -> bool {
+        !self.is_host && self.system.form == Form::Single
     }
 
     /// Whether the runtime takes an op, by its [`Self::support`].

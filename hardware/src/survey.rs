@@ -47,6 +47,7 @@ pub(crate) struct Survey {
 /// All that a survey reads of a runtime.
 struct Basis {
     is_host: bool,
+    gets_whole_model: bool,
     support: Option<Support>,
     computes_in: Vec<(Element, Element)>,
     fusions: Vec<(String, FusionRule)>,
@@ -54,9 +55,10 @@ struct Basis {
 }
 
 impl Basis {
-    fn of(&Driver { is_host, runtime, .. }: &Driver) -> Self {
+    fn of(driver @ &Driver { is_host, runtime, .. }: &Driver) -> Self {
         Self {
             is_host,
+            gets_whole_model: driver.gets_whole_model(),
             support: runtime.support.clone(),
             computes_in: runtime.computes_in.clone().into_iter().collect(),
             fusions: runtime.fusions.clone().into_iter().collect(),
@@ -64,8 +66,8 @@ impl Basis {
         }
     }
 
-    fn is_of(&self, &Driver { is_host, runtime, .. }: &Driver) -> bool {
-        self.is_host == is_host
+    fn is_of(&self, driver @ &Driver { is_host, runtime, .. }: &Driver) -> bool {
+        (self.is_host, self.gets_whole_model) == (is_host, driver.gets_whole_model())
             && self.support == runtime.support
             && self.computes_in.iter().map(|(from, to)| (from, to)).eq(&runtime.computes_in)
             && self.fusions.iter().map(|(name, rule)| (name, rule)).eq(&runtime.fusions)
@@ -79,12 +81,18 @@ impl Survey {
         let &Folded { model, analysis, .. } = folded;
         let (mut works, mut declined, mut kernels) = (Vec::new(), Vec::new(), Vec::new());
         let mut model_weight_bytes = 0_u64;
+        let veto = driver.gets_whole_model().then(|| rules.veto(model, analysis)).flatten();
+        let inside_kernels = rules.inside_kernels(model, analysis);
         for (((id, instance), is_folded), flow) in
             analysis.instances.iter().zip(&folded.ops).zip(&folded.flows)
         {
             let mut answers = for_each_op(is_folded.len(), |op| {
                 let op = instance.view(model, op);
-                driver.admits(&rules, op).map(|()| driver.work(op, is_folded))
+                match &veto {
+                    Some(refusal) => Err(refusal.clone()),
+                    None if inside_kernels[id] => Ok(driver.work(op, is_folded)),
+                    None => driver.admits(&rules, op).map(|()| driver.work(op, is_folded)),
+                }
             });
             for (index, answer) in answers.iter_mut().enumerate() {
                 let (op, Ok(work)) = (OpId::new(index), &answer) else { continue };
@@ -100,7 +108,7 @@ impl Survey {
             kernels.push(fusion::find(&fusions, &accepted));
             works.push(answers);
         }
-        let offers = Offers::new(folded, driver, &rules);
+        let offers = if veto.is_some() { Offers::default() } else { Offers::new(folded, driver, &rules) };
         Ok(Self { basis: Basis::of(driver), works, declined, model_weight_bytes, kernels, offers })
     }
 

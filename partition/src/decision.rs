@@ -30,11 +30,7 @@ pub(crate) fn decide(
 ) -> Result<Decision, Error> {
     let searched = rewriting.unwrap_or(stock);
     // A pin that relies on a rewrite rules the baselines out.
-    let in_full = |layout: Result<Layout, Error>| {
-        let mut layout = whole::priced(stock, layout?)?;
-        layout.within_limits &= sizes.fit(stock, &layout, Objective::Latency);
-        Ok::<_, Error>(layout)
-    };
+    let in_full = |layout| in_full(stock, sizes, layout);
     let (host, runtime) = (in_full(fixed::only(stock, HOST)), in_full(unaided::layout(stock)));
     let asked = match &request.policy {
         Policy::Optimal => None,
@@ -47,7 +43,6 @@ pub(crate) fn decide(
     let search = objective::Search { context: searched, request, sizes, known: &known };
     let best = whole::search(searched, &known, Limits::Enforced);
     let best = best.and_then(|best| Ok(search.fitted(&best)?.unwrap_or(best)));
-    let allowed = |layout: &Layout| layout.within_limits.then_some(layout.total).map(Time::ms);
     let baselines = Baselines {
         best_ms: best.as_ref().ok().and_then(|best| allowed(&best.layout)),
         host_ms: host.as_ref().ok().and_then(allowed),
@@ -74,4 +69,20 @@ pub(crate) fn decide(
         (request.objective == Objective::Throughput).then(|| bound_for(request.objective)).transpose()?;
     let bound = if request.objective == Objective::Latency { serial } else { bound_for(Objective::Overlap)? };
     Ok(Decision { layout, is_rewritten: was_searched && rewriting.is_some(), bound, period_bound, baselines })
+}
+
+/// A layout at its whole price, and held to the devices' memories.
+pub(crate) fn in_full(
+    context: &Context,
+    sizes: &Sizes,
+    layout: Result<Layout, Error>,
+) -> Result<Layout, Error> {
+    let mut layout = whole::priced(context, layout?)?;
+    layout.within_limits &= sizes.fit(context, &layout, Objective::Latency);
+    Ok(layout)
+}
+
+/// A layout's time as a baseline.
+pub(crate) fn allowed(layout: &Layout) -> Option<f64> {
+    layout.within_limits.then_some(layout.total).map(Time::ms)
 }

@@ -3,8 +3,9 @@
 use opsplit_graph::{EntityRef, FuncId, SecondaryMap};
 use opsplit_solver::{Conflict, Partition, Prepared, Problem};
 use petgraph::unionfind::UnionFind;
+use rustc_hash::FxHashSet;
 
-use crate::context::Context;
+use crate::context::{Context, OpRef};
 use crate::layout::Layout;
 use crate::{Error, HOST};
 
@@ -33,6 +34,17 @@ pub(crate) fn placement(context: &Context, names: &[String]) -> Result<Layout, E
         }
     }
     Layout::new(context, |index, problem| settle(problem, std::mem::take(&mut wishes[index])))
+}
+
+/// The ops of the entry graph that a plan folds, and that a valid placement gives to a device which takes them.
+pub(crate) fn sent_away(context: &Context, names: &[String]) -> FxHashSet<OpRef> {
+    let (main, costs) = (context.main(), &context.table.instances[context.analysis.main]);
+    let asked = context.model.functions[main.function].ops.keys().zip(names);
+    let sent = asked.filter(|&(op, name)| {
+        let takes = |device| device != HOST && costs.op(op, device).is_ok();
+        main.unit_of[op].is_none() && context.device(name).is_ok_and(takes)
+    });
+    sent.map(|(op, _)| OpRef { function: main.function, op }).collect()
 }
 
 /// Groups one wished-for device per unit. A unit that cannot have its wish falls back as in a runtime: to the

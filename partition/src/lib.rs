@@ -9,6 +9,7 @@ mod decision;
 mod describe;
 mod error;
 mod fixed;
+mod free_sizes;
 mod inference_type;
 mod layout;
 mod lower;
@@ -30,6 +31,7 @@ use opsplit_plan::{ModelSummary, Plan, PlanTotals};
 
 pub use crate::annotations::function_name;
 use crate::context::Context;
+use crate::decision::Decision;
 use crate::describe::Decided;
 pub use crate::describe::{assumptions, interval};
 pub use crate::error::Error;
@@ -61,11 +63,13 @@ pub struct Placer<'a> {
     skeleton: Option<Skeleton<'a>>,
     /// Of `skeleton`.
     sizes: Option<Sizes>,
+    /// With the shape arithmetic that a placement sends off the host.
+    unfolded: Option<Skeleton<'a>>,
 }
 
 impl<'a> Placer<'a> {
     pub fn new(model: &'a Model, analysis: &'a Analysis) -> Self {
-        Self { model, analysis, skeleton: None, sizes: None }
+        Self { model, analysis, skeleton: None, sizes: None, unfolded: None }
     }
 
     pub fn plan(
@@ -74,7 +78,7 @@ impl<'a> Placer<'a> {
         summary: ModelSummary,
         request: &Request,
     ) -> Result<Plan, Error> {
-        self.decide(table, request, |decided| describe::plan(decided, summary))
+        self.decide(table, request, |decided| describe::plan(decided, summary.clone()))
     }
 
     /// The totals of [`Self::plan`], without the time that it takes to describe each op.
@@ -86,7 +90,7 @@ impl<'a> Placer<'a> {
         &mut self,
         table: &CostTable,
         request: &Request,
-        describe: impl FnOnce(&Decided) -> T,
+        describe: impl Fn(&Decided) -> T,
     ) -> Result<T, Error> {
         let entry = self.analysis.instances[self.analysis.main].function;
         let pins = Pins::resolve(self.model, entry, table, request)?;
@@ -104,11 +108,28 @@ impl<'a> Placer<'a> {
         let rewritten = if request.no_rewrites { None } else { table.rewritten() };
         let rewriting = rewritten.as_ref().map(|table| stock.repriced(table));
 
-        let decision = &decision::decide(stock, rewriting.as_ref(), sizes, request)?;
+        let describe = |stock: &Context, floors: &Context, sizes: &Sizes, decision: &Decision| {
+            let charged = whole::table(floors, &decision.layout);
+            let charged = charged.as_ref().map(|table| stock.repriced(table));
+            describe(&Decided {
+                context: charged.as_ref().unwrap_or(floors),
+                stock,
+                decision,
+                sizes,
+                request,
+            })
+        };
+
+        let mut decision = decision::decide(stock, rewriting.as_ref(), sizes, request)?;
+        let (subject, kept) = ((self.model, self.analysis), &mut self.unfolded);
+        free_sizes::as_run(subject, kept, stock, &Policy::Runtime, |_, _, layout| {
+            decision.baselines.runtime_ms = decision::allowed(&layout);
+        })?;
+        let as_run = free_sizes::as_run(subject, kept, stock, &request.policy, |context, sizes, layout| {
+            decision.layout = layout;
+            describe(context, context, sizes, &decision)
+        })?;
         let floors = rewriting.as_ref().filter(|_| decision.is_rewritten).unwrap_or(stock);
-        let charged = whole::table(floors, &decision.layout);
-        let charged = charged.as_ref().map(|table| stock.repriced(table));
-        let context = charged.as_ref().unwrap_or(floors);
-        Ok(describe(&Decided { context, stock, decision, sizes, request }))
+        Ok(as_run.unwrap_or_else(|| describe(stock, floors, sizes, &decision)))
     }
 }

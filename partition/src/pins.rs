@@ -70,6 +70,10 @@ impl Pins {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.by_op.is_empty()
+    }
+
     pub fn get(&self, op: OpRef) -> Option<&Pinned> {
         self.by_op.get(&op)
     }

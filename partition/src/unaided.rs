@@ -3,16 +3,15 @@
 use std::cmp::Reverse;
 
 use opsplit_costs::Unaided;
-use opsplit_graph::{
-    DeclaredDim, ElementType, FunctionRole, OpId, OpKind, OpView, SecondaryMap, Stage, ValueId,
-};
+use opsplit_graph::{ElementType, FunctionRole, OpId, OpKind, OpView, SecondaryMap, Stage, ValueId};
 use opsplit_solver::Problem;
+use rustc_hash::FxHashSet;
 
-use crate::context::Context;
+use crate::context::{Context, OpRef};
 use crate::fixed::settle;
 use crate::layout::Layout;
 use crate::scope::Scope;
-use crate::{Error, HOST};
+use crate::{Error, HOST, free_sizes};
 
 /// ONNX Runtime will read a constant of up to this many elements on the host rather than use the device.
 const SMALL_CONSTANT: u64 = 100;
@@ -31,6 +30,20 @@ pub(crate) fn layout(context: &Context) -> Result<Layout, Error> {
     })
 }
 
+/// The ops that a plan folds and that a device would take.
+pub(crate) fn sent_away(context: &Context) -> FxHashSet<OpRef> {
+    let mut sent = FxHashSet::default();
+    for (scope, problems) in context.scopes.iter().zip(&context.problems) {
+        let placed = &vec![HOST; scope.units.len()];
+        for device in context.devices().skip(1) {
+            let claimed = Offer { context, scope, problem: &problems[0], device, placed }.claim();
+            let folded = claimed.into_iter().filter(|&op| scope.unit_of[op].is_none());
+            sent.extend(folded.map(|op| OpRef { function: scope.function, op }));
+        }
+    }
+    sent
+}
+
 /// One function as a device's runtime sees it. That includes the ops which a plan folds away, because they
 /// count towards the size of a partition and can cut one in two.
 struct Offer<'a> {
@@ -45,8 +58,9 @@ struct Offer<'a> {
 impl<'a> Offer<'a> {
     fn claim(&self) -> Vec<OpId> {
         match self.context.table.devices[self.device].unaided {
-            Unaided::AllSupported => self.op_by_op(false),
-            Unaided::AllButShapeCalculations => self.op_by_op(true),
+            Unaided::AllSupported => self.op_by_op(false, &[]),
+            Unaided::AllButShapeCalculations => self.op_by_op(true, &[]),
+            Unaided::TwoRounds => self.op_by_op(true, &self.op_by_op(true, &[])),
             Unaided::LargestPartitions => self.largest_partitions(),
             Unaided::FirstPartitions => {
                 self.within_limit(self.partitions(|op| self.supports(op), |_| false, false))
@@ -121,18 +135,20 @@ impl<'a> Offer<'a> {
     }
 
     /// Every supported op. With `spares_shapes`, the runtime follows each tensor's shape forwards, and keeps
-    /// ops on the host for as long as they read nothing from the device.
-    fn op_by_op(&self, spares_shapes: bool) -> Vec<OpId> {
+    /// ops on the host for as long as they read nothing from the device. It keeps what it took in an `earlier`
+    /// round, and does not follow the shapes among that.
+    fn op_by_op(&self, spares_shapes: bool, earlier: &[OpId]) -> Vec<OpId> {
+        let mut is_kept = SecondaryMap::<OpId, bool>::new();
+        earlier.iter().for_each(|&op| is_kept[op] = true);
         let function = &self.context.model.functions[self.scope.function];
         let mut origins = SecondaryMap::<ValueId, Origin>::new();
         if function.role == FunctionRole::Graph {
             function.inputs.iter().for_each(|&input| origins[input] = Origin::Input);
         }
-        let folds_shapes = self.has_fixed_inputs();
+        let is_repeated = free_sizes::dependents(self.context, self.scope.instances[0].0);
         let mut claimed = Vec::new();
         for op in self.ops() {
-            let is_folded =
-                self.scope.unit_of[op.id].is_none() && (folds_shapes || op.stage() == Stage::Constant);
+            let is_folded = self.scope.unit_of[op.id].is_none() && !is_repeated[op.id];
             let origin_of = |value: ValueId| match op.instance.producer(value) {
                 None if op.instance.facts[value].stage == Stage::Constant => Origin::Constant,
                 _ => origins[value],
@@ -148,6 +164,8 @@ impl<'a> Offer<'a> {
                     self.supports(op) && !matches!(origin_of(input), Origin::Host | Origin::Shape),
                     origin_of(input),
                 )
+            } else if is_kept[op.id] {
+                (true, Origin::Device)
             } else if follows_shape && (!self.supports(op) || is_cheap_on_host(op, origin_of)) {
                 (false, Origin::Shape)
             } else if !self.supports(op) {
@@ -162,13 +180,6 @@ impl<'a> Offer<'a> {
             claimed.extend(is_taken.then_some(op.id));
         }
         claimed
-    }
-
-    /// Whether the file fixes every input's shape. The runtime knows nothing of sizes that a user binds.
-    fn has_fixed_inputs(&self) -> bool {
-        let entry = &self.context.model.functions[self.context.main().function];
-        let is_fixed = |dims: &Vec<_>| dims.iter().all(|dim| matches!(dim, DeclaredDim::Fixed(_)));
-        entry.inputs.iter().all(|&input| entry.values[input].declared.shape.as_ref().is_some_and(is_fixed))
     }
 }
 

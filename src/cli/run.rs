@@ -63,7 +63,8 @@ pub fn run(args: Args, json: bool, launcher: &Launcher) -> Result<()> {
             Given::Tensor(tensor) => Some((name.clone(), tensor.shape().to_vec())),
             Given::Number(_) => None,
         }))?;
-        let plan = args.planning.plan(&workload)?;
+        let fixed = args.fix_sizes.then(|| workload.with_fixed_sizes());
+        let plan = args.planning.plan(fixed.as_ref().unwrap_or(&workload))?;
         (workload, plan)
     };
     let timing = args.runs.map_or(Timing::default(), |runs| Timing {

@@ -90,7 +90,7 @@ impl Jobs {
     }
 }
 
-fn fix_input_sizes(model: &mut Model, workload: &Workload) {
+pub(super) fn fix_input_sizes(model: &mut Model, workload: &Workload) {
     let main = &workload.analysis().instances[workload.analysis().main];
     let function = &mut model.functions[main.function];
     for &input in &function.inputs {

@@ -7,6 +7,7 @@ mod notes;
 mod readback;
 
 use opsplit_formats::Format;
+use opsplit_graph::Dialect;
 use opsplit_plan::{Conditions, Measurement, Plan, RunReport, Trial};
 use opsplit_runtimes::{
     self as runtimes, Assignment, Given, Inputs, Job, Runtime, Tensor, Times, Timing, Worker,
@@ -37,6 +38,16 @@ impl Default for RunOptions {
 }
 
 impl Workload {
+    /// The model as ONNX Runtime sees it under [`RunOptions::fix_sizes`], to plan for. Other formats stay as they are.
+    #[must_use]
+    pub fn with_fixed_sizes(&self) -> Self {
+        self.edited(|model| {
+            if model.dialect == Dialect::Onnx {
+                jobs::fix_input_sizes(model, self);
+            }
+        })
+    }
+
     /// Runs a plan of this workload on this machine's CPU and GPU, which need not be those that it was priced for.
     pub fn run(&self, plan: &Plan, worker: &Worker, options: &RunOptions) -> Result<RunReport, Error> {
         let model = || plan.model.name.clone();

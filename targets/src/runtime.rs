@@ -156,6 +156,8 @@ pub enum Unaided {
     AllSupported,
     /// Every supported op, except for small shape calculations that start from the host.
     AllButShapeCalculations,
+    /// That, and then the same again among the ops that are left.
+    TwoRounds,
     /// The partitions with most ops, up to the limit.
     LargestPartitions,
     /// The first partitions in data-flow order, up to the limit.
@@ -172,6 +174,10 @@ pub struct Folding {
     /// Op kinds that run even on constants.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub except: Vec<String>,
+    /// Whether the runtime knows only the sizes that the file fixes. It then repeats the rest of the shape
+    /// arithmetic on every run, and a placement that sends that to another device pays for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_fixed_sizes: bool,
 }
 
 /// The share of the chip's peak that the runtime's kernels reach on large operands. Each defaults to 1.

@@ -45,6 +45,7 @@ pub fn table(
         max_partitions: None,
         capacity: None,
         unaided: Unaided::LargestPartitions,
+        folds_only_fixed_sizes: false,
         spread: None,
     };
     CostTable {

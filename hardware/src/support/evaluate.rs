@@ -185,7 +185,36 @@ impl<'a> Scope<'a> {
             Flag::Constant => fact.stage == Stage::Constant,
             Flag::Stored => self.is_stored(tensor),
             Flag::Static => fact.is_static(),
+            Flag::Free => {
+                let declared = &self.op.function.values[tensor].declared;
+                declared.shape.is_some() && !declared.is_fixed()
+            }
+            Flag::Prepared => self.is_prepared(tensor),
         }
+    }
+
+    /// LiteRT works out shapes early, and what a few kinds of op make of them and of stored constants.
+    fn is_prepared(&self, tensor: ValueId) -> bool {
+        use OpKind::*;
+        /// A longer calculation gets the benefit of the doubt.
+        const MOST_VALUES: usize = 256;
+        let mut pending = vec![tensor];
+        for _ in 0..MOST_VALUES {
+            let Some(value) = pending.pop() else { break };
+            match self.op.instance.producer(value).map(|id| OpView { id, ..self.op }) {
+                None if self.op.instance.facts[value].stage == Stage::Run => return false,
+                None => {}
+                Some(producer) => match producer.kind() {
+                    Constant | Shape | Rank => {}
+                    BroadcastShapes | Concat | Gather | Mul | Range | ReduceProd | Reshape | StridedSlice
+                    | Tile => {
+                        pending.extend(producer.op().reads().take(MOST_VALUES));
+                    }
+                    _ => return false,
+                },
+            }
+        }
+        true
     }
 
     fn is_stored(&self, tensor: ValueId) -> bool {

@@ -56,6 +56,8 @@ fn phrase(scope: &Scope, test: &Test, mood: Mood, negated: bool) -> String {
                 Flag::Constant => "constant",
                 Flag::Stored => "a constant stored in the model",
                 Flag::Static => "of a fixed shape",
+                Flag::Free => "declared with a free size",
+                Flag::Prepared => "known when the runtime prepares the graph",
             };
             format!("{} {is} {quality}", operand(scope, *tensor))
         }

@@ -5,6 +5,7 @@ mod explain;
 mod lift;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 use opsplit_costs::Refusal;
 use opsplit_graph::{Class, OpKind, OpView};
@@ -23,6 +24,8 @@ pub(crate) struct Rules<'a> {
     ops: FxHashMap<&'a str, Verdict<'a>>,
     kinds: FxHashMap<OpKind, Verdict<'a>>,
     unlisted: Verdict<'a>,
+    /// By op type.
+    model: FxHashMap<&'a str, Named<'a>>,
 }
 
 /// The rules that an op must meet, or `None` if it is refused outright.
@@ -40,7 +43,12 @@ struct Named<'a> {
 impl Default for Rules<'_> {
     /// Takes every known op.
     fn default() -> Self {
-        Self { ops: FxHashMap::default(), kinds: FxHashMap::default(), unlisted: Some(Vec::new()) }
+        Self {
+            ops: FxHashMap::default(),
+            kinds: FxHashMap::default(),
+            unlisted: Some(Vec::new()),
+            model: FxHashMap::default(),
+        }
     }
 }
 
@@ -72,6 +80,9 @@ impl<'a> Rules<'a> {
             ops: ops.collect::<Result<_, Mistake>>()?,
             kinds: kinds.collect::<Result<_, Mistake>>()?,
             unlisted: (support.unlisted == Unlisted::Accept).then(|| all.clone()),
+            model: (support.model.iter())
+                .filter_map(|(op, rule)| Some((op.as_str(), Named::new(("model", None), op.as_str(), rule)?)))
+                .collect(),
         })
     }
 
@@ -95,11 +106,21 @@ impl<'a> Rules<'a> {
             let name = composite.as_deref().unwrap_or(type_name);
             return Err(Refusal(format_smolstr!("{name} is not among the supported ops")));
         };
-        rules.iter().try_for_each(|rule| rule.check(op))
+        rules.iter().try_for_each(|rule| rule.check(op))?;
+        self.check_for_model(op)
     }
 }
 
-impl Named<'_> {
+impl<'a> Named<'a> {
+    /// `None` for a rule that always holds.
+    fn new(table: (&'static str, Option<&'a str>), name: &'a str, rule: &'a Rule) -> Option<Self> {
+        match rule {
+            Rule::Switch(true) => None,
+            Rule::Switch(false) => Some(Self { table, name, condition: None }),
+            Rule::Holds(condition) => Some(Self { table, name, condition: Some(condition) }),
+        }
+    }
+
     fn check(&self, op: OpView) -> Result<(), Refusal> {
         let reason = match self.condition {
             None => "it is ruled out".to_owned(),
@@ -135,11 +156,7 @@ fn overlay<'a>(
     rules: &'a support::Rules,
 ) {
     named.retain(|inherited| !rules.contains_key(inherited.name));
-    named.extend(rules.iter().filter_map(|(name, rule)| match rule {
-        Rule::Switch(true) => None,
-        Rule::Switch(false) => Some(Named { table, name, condition: None }),
-        Rule::Holds(condition) => Some(Named { table, name, condition: Some(condition) }),
-    }));
+    named.extend(rules.iter().filter_map(|(name, rule)| Named::new(table, name, rule)));
 }
 
 /// A composite goes by its type and its own name, as in `STABLEHLO_COMPOSITE:odml.rms_norm`.

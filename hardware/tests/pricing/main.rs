@@ -4,6 +4,7 @@ mod fitted;
 mod fusions;
 mod physics;
 mod table;
+mod whole_models;
 
 use opsplit_costs::{CostTable, InstanceCosts, Time};
 use opsplit_graph::{Bindings, Model, infer};

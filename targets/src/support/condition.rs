@@ -99,6 +99,10 @@ pub enum Flag {
     Stored,
     /// Its shape is known for certain before the model runs.
     Static,
+    /// The file leaves one of its sizes open.
+    Free,
+    /// LiteRT has its elements while it prepares the graph.
+    Prepared,
 }
 
 /// How many scales a quantised tensor has.

@@ -35,6 +35,9 @@ pub struct Support {
     /// By the op's type as its format spells it: `CONV_2D`, `Conv`, `stablehlo.convolution`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub ops: BTreeMap<TypeName, OpSupport>,
+    /// By op type: a rule whose breach, in the entry graph, keeps the whole file off the device.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub model: BTreeMap<TypeName, Rule>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
