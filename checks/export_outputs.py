@@ -1,12 +1,14 @@
 """Checks that exported models give the original's outputs, in ONNX Runtime and LiteRT on the CPU.
 
-Each model of the corpus is planned optimally, as its runtime would, and with seeded random placements. Each
+Each model of the corpus is planned optimally, for the GPU alone, as its runtime would, and with seeded random placements. Each
 plan is saved, exported in every form, and run several times over, so that state counts, and at other sizes
 than the planned ones where the model takes them.
 
 With the runtime's optimisations off, outputs must be bit-identical unless the plan rewrites ops or a float16
-model is cut into files. With them on, a cut can lose a fusion, and outputs must be within a share of the
-original's largest magnitude: 0.1% for float models, and 10% for those that round to 16 or fewer bits inside.
+model is cut into files. With them on, a cut between files or composites can lose a fusion too. Outputs must then
+be within a share of the original's largest magnitude: 0.1% for float models, and 1% for those that round to 16 or
+fewer bits inside. Every export that is not bit-identical is listed. Outputs that hold NaN, or one value
+throughout, would prove nothing and are a failure.
 Models that the runtimes cannot run must still export, and onnx.checker must accept every file of a model that it
 accepts.
 """
@@ -29,7 +31,8 @@ import onnx
 from export_runners import Runner, Tensors, interpreter, model_runner, onnx_session, split_runner, tensor_name
 
 FLOAT_TOLERANCE = 1e-3
-ROUNDED_TOLERANCE = 0.1
+# About two steps of an 8-bit output, or ten of a 16-bit float.
+ROUNDED_TOLERANCE = 0.01
 # A saturated sigmoid is all rounding error, which is of the size of its range.
 LEAST_MAGNITUDE = 1e-3
 STEPS = 3
@@ -48,7 +51,7 @@ QUICK = [
 # Every device takes every op, so that a random placement stays as it was drawn.
 PERMISSIVE = """version = 1
 host = "cpu"
-devices.cpu = { extends = "chips/core-i7-1165g7", runtime.default.name = "host" }
+devices.cpu = { extends = "chips/core-i7-1165g7", runtime.default = { name = "host", folding.only_fixed_sizes = true } }
 devices.gpu = { extends = "chips/iris-xe-96", runtime.default.name = "any" }
 devices.npu = { extends = "chips/iris-xe-96", runtime.default.name = "any" }
 links.gpu = { between = ["cpu", "gpu"], bandwidth = "1 GB/s" }
@@ -151,6 +154,12 @@ def difference(expected: list[Tensors], runner: Runner, subject: Subject, keeps_
     return worst
 
 
+def is_telling(expected: list[Tensors]) -> bool:
+    """Whether a wrong export could show in these outputs."""
+    numbers = np.concatenate([tensor.astype(np.float64).ravel() for outputs in expected for tensor in outputs.values()])
+    return not np.isnan(numbers).any() and numbers.min() < numbers.max()
+
+
 def checker_accepts(path: Path) -> bool:
     try:
         onnx.checker.check_model(path)
@@ -190,7 +199,8 @@ class Check:
         start: list[str | Path] = ["plan", subject.path, *subject.flags, "-o", self.folder / "plan.json"]
         best = self.opsplit(*start)
         yield "optimal", best
-        yield "only:gpu", self.opsplit(*start, "--policy=only:gpu")
+        for policy in ("only:gpu", "runtime"):
+            yield policy, self.opsplit(*start, f"--policy={policy}")
         system, placement = self.folder / "permissive.toml", self.folder / "placement.json"
         system.write_text(PERMISSIVE)
         ops = sum(op["graph"] == subject.graph for op in best["ops"])
@@ -207,12 +217,15 @@ class Check:
         expected = {}
         for optimised in [False, True][0 if subject.runs_unoptimised else 1 :] if subject.runs else []:
             expected[optimised] = list(map(model_runner(subject.path, optimised, subject.graph), subject.feeds))
+        if not all(map(is_telling, expected.values())):
+            self.counts["failed"] += 1
+            print(f"FAILED {subject.path.name} {subject.graph}: its own outputs prove nothing", flush=True)
         is_onnx = subject.path.suffix == ".onnx"
         must_pass_checker = is_onnx and checker_accepts(subject.path)
         for label, plan in self.plans(subject):
             for form in ["annotated", "outlined", "split"][0 if is_onnx else 1 :]:
                 try:
-                    self.export(subject, plan, form, expected, must_pass_checker)
+                    self.export(subject, label, plan, form, expected, must_pass_checker)
                 except Exception as error:  # noqa: BLE001 - the runtimes raise classes of their own
                     self.counts["failed"] += 1
                     print(
@@ -220,7 +233,7 @@ class Check:
                     )
 
     def export(
-        self, subject: Subject, plan: Json, form: str, expected: dict[bool, list[Tensors]], checked: bool
+        self, subject: Subject, label: str, plan: Json, form: str, expected: dict[bool, list[Tensors]], checked: bool
     ) -> None:
         target = self.folder / "out"
         shutil.rmtree(target, ignore_errors=True)
@@ -236,13 +249,16 @@ class Check:
         for optimised, wanted in expected.items():
             runner = split_runner(out, optimised) if form == "split" else model_runner(out, optimised, subject.graph)
             found = difference(wanted, runner, subject, keeps_order=subject.graph == 0)
-            may_differ = optimised or plan["rewrites"] or (subject.is_half and form == "split")
+            # ONNX Runtime inlines functions before it optimises, so only the split form cuts an ONNX model.
+            is_cut = form == "split" or subject.path.suffix == ".tflite"
+            may_differ = plan["rewrites"] or (is_cut and (optimised or subject.is_half))
+            state = f"optimisations {'on' if optimised else 'off'}"
             allowed = subject.tolerance if may_differ else 0.0
             if found > allowed:
-                raise ValueError(f"outputs differ by {found:.3g}, optimisations {'on' if optimised else 'off'}")
-            self.counts[
-                f"{'within tolerance' if found else 'bit-identical'}, optimisations {'on' if optimised else 'off'}"
-            ] += 1
+                raise ValueError(f"outputs differ by {found:.3g}, {state}")
+            if found:
+                print(f"  {subject.path.name} {subject.graph}, {label}, {form}, {state}: {found:.3g}", flush=True)
+            self.counts[f"{'within tolerance' if found else 'bit-identical'}, {state}"] += 1
             self.worst[subject.tolerance] = max(self.worst.get(subject.tolerance, 0.0), found)
 
 
