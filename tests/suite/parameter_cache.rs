@@ -1,7 +1,7 @@
 //! Plans on a Coral, whose layers compete for room for their weights.
 
 use opsplit::graph::ElementType::I8;
-use opsplit::graph::{Builder, Dialect};
+use opsplit::graph::{Builder, Dialect, Quantization};
 use opsplit::plan::Bound;
 use opsplit::{Plan, Policy, Request, Workload};
 
@@ -67,6 +67,29 @@ fn a_layer_too_large_to_cache_stays_on_the_host_of_a_slow_link() {
     let unaided = plan(&model, "coral-pcie", 9 << 20, &request("runtime", &[]));
     assert_close(best.baselines.runtime_ms.unwrap(), unaided.predicted_ms);
     assert!(unaided.predicted_ms > 2.0 * best.predicted_ms);
+}
+
+#[test]
+fn a_rewritten_layer_waits_for_its_weights_too() {
+    const LAYER: u64 = 1 << 20;
+    let mut b = Builder::new(Dialect::Tflite);
+    let (x, weight) = (b.input("x", I8, &[2, 1024]), b.weight(I8, &[1024, 1024]));
+    let y = b.op("FULLY_CONNECTED", &[x, weight]).output_as(I8, &[2, 1024]);
+    for value in [x, weight, y] {
+        let scale = Quantization::Affine { scales: vec![0.5], zero_points: vec![0], axis: None };
+        b.value(value).declared.quantization = Some(scale.into());
+    }
+    let model = workload(b.finish(&[y]));
+    let [tight, roomy] = [1, 2 * LAYER].map(|bytes| {
+        let cache = format!("tpu.memory.parameter_cache={bytes}B");
+        let rules = "tpu.runtime.support={ unlisted = 'accept', ops.FULLY_CONNECTED = false }";
+        let table =
+            model.price(&system("coral-usb2", &["tpu.runtime.support=unset", rules, &cache])).unwrap();
+        place(&model, &table, &request("optimal", &["index:0=tpu"])).unwrap()
+    });
+    assert_eq!([tight.rewrites.len(), roomy.rewrites.len()], [1, 1]);
+    let streaming_ms = LAYER as f64 / 27e3;
+    assert!((tight.predicted_ms - roomy.predicted_ms) / streaming_ms > 0.95);
 }
 
 #[test]
