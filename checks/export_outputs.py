@@ -1,8 +1,8 @@
 """Checks that exported models give the original's outputs, in ONNX Runtime and LiteRT on the CPU.
 
-Each model of the corpus is planned optimally, for the GPU alone, as its runtime would, and with seeded random placements. Each
-plan is saved, exported in every form, and run several times over, so that state counts, and at other sizes
-than the planned ones where the model takes them.
+Each model of the corpus is planned optimally, for the GPU alone, as its runtime would, and with seeded random
+placements. Each plan is saved, exported in every form, and run several times over, so that state counts, and at
+other sizes than the planned ones where the model takes them.
 
 With the runtime's optimisations off, outputs must be bit-identical unless the plan rewrites ops or a float16
 model is cut into files. With them on, a cut between files or composites can lose a fusion too. Outputs must then
