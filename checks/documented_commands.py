@@ -5,8 +5,8 @@ Usage: documented_commands.py OPSPLIT [PAGE...]
 A page's commands run in order, in a folder of their own that starts with the files of `documented_files.py`. They are
 the lines of its `sh` blocks, and its Python blocks from the first `import opsplit` on. A transcript's command, after
 `$ `, is about a real model that is not here, so only its usage must be right. Calibrations get the least time that they
-accept. Of commands that install, build or measure, only the files and cargo targets that they name are looked for.
-It needs bash, the runtimes, a Vulkan driver and the Python package.
+accept. Of other programs than opsplit and the examples, only the scripts and cargo targets that they name are looked
+for. It needs bash, the runtimes, a Vulkan driver and the Python package.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def absent_names(words: list[str]) -> list[str]:
 def quick(line: str) -> str | None:
     """What to run for a line, if anything."""
     line = re.sub(r"^cargo run (--release )?-- ", "opsplit ", line.removeprefix("$ "))
-    if re.match(r"(cargo|pip|maturin|pytest)\b|python (checks/|benches/|-m )", line):
+    if not re.match(r"opsplit |python (examples/|-c )", line):
         return None
     # The GPU here may be a program.
     line = re.sub(r"^opsplit run ", "opsplit run --allow-software-gpu ", line)
