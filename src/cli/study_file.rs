@@ -195,7 +195,11 @@ fn parse(text: &str) -> Result<StudyFile, Fault> {
     let fault = |error: toml::de::Error| (error.span().unwrap_or_default(), error.message().to_owned());
     let mut document = DeTable::parse(text).map_err(|error| {
         let (span, cause) = fault(error);
-        (span, format!("invalid TOML: {cause} (ranges, quantities and factors need quotes)"))
+        let line = text[..text.floor_char_boundary(span.end)].lines().last().unwrap_or_default();
+        let value = line.split_once('=').map_or("", |(_, value)| value.trim_start_matches([' ', '[']));
+        let is_figure = value.starts_with(|first: char| first.is_ascii_digit());
+        let hint = if is_figure { "; ranges, quantities and factors need quotes" } else { "" };
+        (span, format!("invalid TOML: {cause}{hint}"))
     })?;
     // First, since a later version may have other keys.
     let version = document.get_ref().get("version");

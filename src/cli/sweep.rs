@@ -112,7 +112,7 @@ pub fn run(args: Args, json: bool) -> Result<()> {
             Format::Study => write(study_file::text(&setup, output.path())?)?,
         }
     }
-    if args.csv {
+    if args.csv && !json {
         return io::to_stdout(|out| write_sweep_csv(&sweep, out));
     }
     let detail = if args.all { Detail::Ops } else { Detail::Summary };

@@ -44,6 +44,11 @@ impl Axis {
             Some(("shape" | "shapes", name)) => (Target::Shape(own(name)), AxisKind::Size),
             Some(("trips", name)) => (Target::Trips(own(name)), AxisKind::Size),
             None if key == ACCELERATORS => (Target::Accelerators, AxisKind::Accelerators),
+            None if !["host", "form"].contains(&key) => {
+                return Err(format!(
+                    "write `dim.{key}` for a dimension, or a key such as `gpu.cores`; for several systems, repeat --system"
+                ));
+            }
             _ => (Target::Field, AxisKind::Field),
         };
         let mut values = Vec::new();

@@ -5,11 +5,14 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use exmex::{Express, FlatEx};
+use opsplit_targets::unknown;
 use regex_lite::Regex;
 
 use crate::Error;
 
 const LONGEST: usize = 2000;
+const FUNCTIONS: [&str; 11] =
+    ["min", "max", "sqrt", "exp", "ln", "log2", "log10", "ceil", "floor", "round", "abs"];
 
 /// Arithmetic on `accelerators` and on a system's figures, named as `--set` names them.
 #[derive(Clone, Debug)]
@@ -59,7 +62,7 @@ fn respell(text: &str) -> Result<String, String> {
     let mut spelled = String::new();
     // For each open bracket, the operator that its commas stand for.
     let mut open = Vec::new();
-    for word in words.captures_iter(text) {
+    for word in words.captures_iter(&text.replace(char::is_whitespace, " ")) {
         let (before, text) = (spelled.trim_end().chars().last(), &word[0]);
         let is_operand =
             word.name("name").is_some() || word.name("number").is_some() || text.starts_with('{');
@@ -76,9 +79,11 @@ fn respell(text: &str) -> Result<String, String> {
                 text.to_owned()
             }
             _ if word.name("call").is_some() => {
-                let joiner = ["min", "max"].into_iter().find(|&name| name == &word["name"]);
+                let name = FUNCTIONS.into_iter().find(|name| name.eq_ignore_ascii_case(&word["name"]));
+                let name = name.ok_or_else(|| unknown("function", &word["name"], FUNCTIONS))?;
+                let joiner = Some(name).filter(|name| ["min", "max"].contains(name));
                 open.push(joiner);
-                joiner.map_or(text, |_| "((").to_owned()
+                joiner.map_or(format!("{name}("), |_| "((".to_owned())
             }
             (",", _) => match open.last() {
                 Some(Some(joiner)) => format!("){joiner}("),
@@ -92,7 +97,9 @@ fn respell(text: &str) -> Result<String, String> {
             ("-", Some('+' | '-' | '*' | '/' | '^')) => {
                 return Err("put a negative term in brackets".to_owned());
             }
-            _ => text.to_owned(),
+            ("+" | "-" | "*" | "/" | "^", _) => text.to_owned(),
+            _ if text.starts_with('{') => text.to_owned(),
+            _ => return Err(format!("`{text}` is no operator; a key with such a sign goes in braces")),
         };
     }
     Ok(spelled)
@@ -109,14 +116,14 @@ mod tests {
             ("10 - a.x - b.y + 1", 5.0),
             ("36 / a.x / b.y * 2", 8.0),
             ("-a.x^2 + 1", -8.0),
-            ("a.x ** 2\n\t* 1e-1 * 1_000", 900.0),
+            ("a.x\u{a0}** 2\n\t* 1e-1 * 1_000", 900.0),
             ("{npu-1.cores} + max_partitions + e", 9.0),
             ("2 * max(a.x, 4) + 1", 9.0),
             ("max(1 + 1, a.x - 2) * 2", 4.0),
             ("max(min(a.x, 1), 2) + 1", 3.0),
             ("min(2, max(a.x, 1)) + 1", 3.0),
             ("max(1, -a.x^2, 2)", 2.0),
-            ("sqrt(max(a.x, 16)) * 2 + 1", 9.0),
+            ("SQRT(Max(a.x, 16)) * 2 + 1", 9.0),
             ("(min(a.x, 2) + 1) * log2(8)", 9.0),
         ];
         for (text, expected) in cases {

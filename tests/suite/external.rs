@@ -55,6 +55,18 @@ fn a_file_cannot_start_a_program_unless_the_user_allows_it() {
 }
 
 #[test]
+fn a_sweep_starts_a_program_in_its_own_folder_and_only_if_allowed() {
+    let (folder, sweep) =
+        (folder(&answering(ANSWER)), format!("sweep {PLAN} --vary npu.parameters.multipliers=16,2x"));
+    folder.assert_fails(&sweep, 1, "--allow-programs");
+    assert!(!folder.path().join("chip/asked.json").exists());
+    folder.text(&format!("{sweep} --allow-programs --threads 1"));
+    let asked = folder.read("chip/asked.json");
+    let asked = serde_json::Deserializer::from_str(&asked).into_iter::<Value>().map(Result::unwrap);
+    assert_eq!(Vec::from_iter(asked.map(|request| request["parameters"]["multipliers"].clone())), [16, 128]);
+}
+
+#[test]
 fn a_program_that_misbehaves_gives_a_clear_error() {
     let ops = |ops: &str| answering(&format!(r#"{{"version": 1, "ops": [{{"ns": 1}}{ops}]}}"#));
     let cases = [

@@ -283,6 +283,8 @@ fn a_study_that_makes_no_sense_is_an_error() {
     let flags = [
         ("--vary gpu.memory.bandwith=1x,2x", "did you mean `gpu.memory.bandwidth`?"),
         ("--vary dim.sek=1,2", "did you mean `seq`?"),
+        ("--vary seq=1,2", "write `dim.seq`"),
+        ("--cost sqr(2)", "did you mean `sqrt`?"),
         ("--vary dim.seq=1,024", "commas separate values"),
         ("--vary dim.seq=1.5", "not a whole number"),
         ("--vary gpu.cores", "not KEY=VALUES"),
@@ -307,6 +309,7 @@ fn a_study_that_makes_no_sense_is_an_error() {
         ("version = 1\nallow_programs = true", "study.toml:2: unknown field `allow_programs`"),
         ("version = 1\n[vary]\ngpu.cores = '8..1'", "study.toml:3: cannot vary `gpu.cores`"),
         ("version = 1\n[vary]\ngpu.cores = 1..8", "study.toml:3: invalid TOML"),
+        ("version = 1\n[vary]\ngpu.cores = [2x, 4x]", "need quotes"),
         ("version = 1\n\ncost = '2 +'", "study.toml:3: cannot read the cost formula"),
     ];
     for (text, expected) in files {
