@@ -15,7 +15,7 @@ use super::io;
 use super::model_args::SizeArgs;
 use super::plan_args::PlanArgs;
 use super::study_setup::Setup;
-use crate::{Axis, Formula, Objective, Pin, Policy, Study};
+use crate::{Axis, Error, Formula, Objective, Pin, Policy, Study};
 
 const VERSION: i64 = 1;
 
@@ -222,9 +222,9 @@ fn parse(text: &str) -> Result<StudyFile, Fault> {
     if let Some(table) = document.get_mut().remove("vary") {
         axes(text, &table, &[], &mut vary)?;
     }
-    vary.sort_by_key(|&(start, ..)| start);
+    vary.sort_by_key(|axis| axis.start);
     let mut file = StudyFile::deserialize(toml::Deserializer::from(document)).map_err(fault)?;
-    for (start, key, items) in vary {
+    for Stated { start, key, items, .. } in vary {
         if file.vary.insert(key.clone(), items).is_some() {
             return Err((start..start, format!("`{key}` is varied twice")));
         }
@@ -232,13 +232,16 @@ fn parse(text: &str) -> Result<StudyFile, Fault> {
     Ok(file)
 }
 
-/// Collects each axis with its place. A key's dots may be inside quotes or outside, and values keep their spelling.
-fn axes(
-    text: &str,
-    value: &Spanned<DeValue>,
-    path: &[&str],
-    found: &mut Vec<(usize, String, Vec<String>)>,
-) -> Result<(), Fault> {
+/// An axis, and where the text states it.
+struct Stated {
+    start: usize,
+    key: String,
+    items: Vec<String>,
+    count: usize,
+}
+
+/// Collects each axis. A key's dots may be inside quotes or outside, and values keep their spelling.
+fn axes(text: &str, value: &Spanned<DeValue>, path: &[&str], found: &mut Vec<Stated>) -> Result<(), Fault> {
     let spelling = |item: &Spanned<DeValue>| match item.get_ref() {
         DeValue::String(own) => own.to_string(),
         DeValue::Integer(number) if number.radix() == 10 => number.as_str().to_owned(),
@@ -263,9 +266,10 @@ fn axes(
         false => part.to_owned(),
     });
     let key = Vec::from_iter(parts).join(".");
-    Axis::new(&key, &items).map_err(|error| (value.span(), error.to_string()))?;
-    found.push((value.span().start, key, items));
-    Ok(())
+    let fault = |error: Error| (value.span(), error.to_string());
+    let count = Axis::new(&key, &items).map_err(fault)?.count();
+    found.push(Stated { start: value.span().start, key, items, count });
+    Study::check_size(1, &Vec::from_iter(found.iter().map(|axis| axis.count))).map_err(fault)
 }
 
 impl StudyFile {

@@ -43,8 +43,12 @@ impl Setup {
             old.into_iter().chain(new).collect()
         }
         let (new, mut old) = (self.planning, file.planning);
-        if new.policy.is_some() {
-            old.placement = None;
+        // Of settings that exclude one another, the flag's counts.
+        if new.policy.is_some() || new.placement.is_some() || new.rate.is_some() {
+            (old.policy, old.placement, old.rate) = (None, None, None);
+        }
+        if new.accelerators.is_some() || new.rate.is_some() {
+            (old.accelerators, old.rate) = (None, None);
         }
         let planning = PlanArgs {
             systems: if new.systems.is_empty() { old.systems } else { new.systems },

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use strum::VariantNames;
 
 use super::model_args::SizeArgs;
 use super::plan_args::PlanArgs;
@@ -60,13 +61,14 @@ pub struct Args {
     sizes: SizeArgs,
 }
 
-#[derive(Clone, Copy)]
+#[derive(strum::EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 enum Format {
     Csv,
     Html,
     Json,
     Svg,
-    Study,
+    Toml,
 }
 
 pub fn run(args: Args, json: bool) -> Result<()> {
@@ -109,7 +111,7 @@ pub fn run(args: Args, json: bool) -> Result<()> {
             Format::Json => output.write_json(&sweep)?,
             Format::Html => write(sweep_html(&sweep))?,
             Format::Svg => write(sweep_svg(&sweep))?,
-            Format::Study => write(study_file::text(&setup, output.path())?)?,
+            Format::Toml => write(study_file::text(&setup, output.path())?)?,
         }
     }
     if args.csv && !json {
@@ -121,22 +123,10 @@ pub fn run(args: Args, json: bool) -> Result<()> {
 
 /// Checked before the study takes its time.
 fn format(output: &Output) -> Result<Format> {
-    let (path, formats) = (
-        output.path(),
-        [
-            ("csv", Format::Csv),
-            ("json", Format::Json),
-            ("svg", Format::Svg),
-            ("html", Format::Html),
-            ("toml", Format::Study),
-        ],
-    );
-    let Some(&(_, format)) = formats.iter().find(|(extension, _)| output.has_extension(extension)) else {
-        bail!(
-            "cannot write {}: the name must end in .{}",
-            path.display(),
-            formats.map(|(name, _)| name).join(", .")
-        );
+    let path = output.path();
+    let extension = path.extension().and_then(|extension| extension.to_str()?.parse().ok());
+    let Some(format) = extension else {
+        bail!("cannot write {}: the name must end in .{}", path.display(), Format::VARIANTS.join(", ."));
     };
     let folder = path.parent().unwrap_or(path);
     ensure!(

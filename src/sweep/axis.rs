@@ -68,6 +68,10 @@ impl Axis {
         Ok(Self { target, swept: SweptAxis { key: key.to_owned(), kind, values, numbers, unit } })
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.swept.values.len()
+    }
+
     /// Splits `VALUES` at the commas that are outside brackets and quotes.
     pub(crate) fn items(values: &str) -> Vec<&str> {
         let (mut depth, mut quote) = (0_usize, None);

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use opsplit_plan::{AxisKind, SweptAxis};
 
-use super::Study;
+use super::{Axis, Study};
 use crate::Error;
 
 pub(super) struct Grid {
@@ -35,14 +35,8 @@ impl Grid {
         let first_own = usize::from(systems.is_some());
         let axes =
             Vec::from_iter(systems.into_iter().chain(study.axes.iter().map(|axis| axis.swept.clone())));
-        let count =
-            axes.iter().map(|axis| axis.values.len() as f64).product::<f64>() * study.models.len() as f64;
-        if count > Study::MOST_POINTS as f64 {
-            let most = Study::MOST_POINTS;
-            return Err(Error::Study(format!(
-                "the study has {count} points, and the limit is {most}; split it"
-            )));
-        }
+        let counts = Vec::from_iter(study.axes.iter().map(Axis::count));
+        Study::check_size(study.models.len() * study.scenarios.len(), &counts)?;
         Ok(Self { models: study.models.len(), axes, first_own })
     }
 

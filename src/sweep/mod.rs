@@ -72,6 +72,7 @@ impl Subject {
 
 impl Study {
     pub const MOST_POINTS: usize = 1_000_000;
+    pub const MOST_AXES: usize = 32;
 
     /// Plans every point. One that cannot be planned keeps its reason; it is an error only if none can.
     ///
@@ -104,6 +105,17 @@ impl Study {
             }
         });
         sweep.filter(|_| goes_on()).unwrap_or(Err(Error::Cancelled))
+    }
+
+    /// Takes the count of models times systems, and of each axis's values.
+    pub(crate) fn check_size(subjects: usize, axes: &[usize]) -> Result<(), Error> {
+        let points = axes.iter().fold(subjects as f64, |points, &values| points * values as f64);
+        let (count, what, limit) = match () {
+            _ if axes.len() > Self::MOST_AXES => (axes.len() as f64, "axes", Self::MOST_AXES),
+            _ if points > Self::MOST_POINTS as f64 => (points, "points", Self::MOST_POINTS),
+            _ => return Ok(()),
+        };
+        Err(Error::Study(format!("the study comes to {count} {what}, and the limit is {limit}")))
     }
 
     fn sweep(&self, runner: &Runner) -> Result<Sweep, Error> {

@@ -181,12 +181,15 @@ impl Worker<'_> {
 fn check(study: &Study) -> Result<(), String> {
     let mut keys = FxHashSet::default();
     let counts_devices = study.axes.iter().any(|axis| axis.target == Target::Accelerators);
+    let varies_sizes = study.axes.iter().any(|axis| axis.swept.kind == AxisKind::Size);
     if study.models.is_empty() || study.scenarios.is_empty() {
         Err("a study needs a model and a system".to_owned())
     } else if let Some(axis) = study.axes.iter().find(|axis| !keys.insert(&axis.swept.key)) {
         Err(format!("`{}` is varied twice; give all its values in one list", axis.swept.key))
     } else if counts_devices && study.scenarios.iter().any(|scenario| scenario.rate.is_some()) {
         Err("a rate chooses the number of accelerators, so that cannot be varied too".to_owned())
+    } else if varies_sizes && study.scenarios.iter().any(|scenario| scenario.profile.is_some()) {
+        Err("a profile holds times for one size of the inputs, so sizes cannot be varied with it".to_owned())
     } else {
         Ok(())
     }

@@ -310,6 +310,10 @@ fn a_study_that_makes_no_sense_is_an_error() {
         ("version = 1\n[vary]\ngpu.cores = '8..1'", "study.toml:3: cannot vary `gpu.cores`"),
         ("version = 1\n[vary]\ngpu.cores = 1..8", "study.toml:3: invalid TOML"),
         ("version = 1\n[vary]\ngpu.cores = [2x, 4x]", "need quotes"),
+        (
+            "version = 1\n[vary]\ncpu.cores = '1..2000'\ngpu.cores = '1..2000'",
+            "study.toml:4: the study comes to",
+        ),
         ("version = 1\n\ncost = '2 +'", "study.toml:3: cannot read the cost formula"),
     ];
     for (text, expected) in files {
