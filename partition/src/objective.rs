@@ -42,7 +42,7 @@ impl Search<'_> {
     /// The best serial plan that fits, given the best one whatever its memory.
     pub fn fitted(&self, best: &Best) -> Result<Option<Best>, Error> {
         if self.sizes.fit(self.context, &best.layout, Objective::Latency) {
-            return Ok(None);
+            return Ok(self.spread(best));
         }
         let found = self.search(&best.layout, Objective::Latency);
         let bound = match &found {
@@ -54,6 +54,13 @@ impl Search<'_> {
             Some(&rival) => Ok(Some(Best { layout: rival.clone(), bound, was_known: true })),
             None => Ok(Some(Best { layout: found?.0, bound, was_known: false })),
         }
+    }
+
+    /// A better serial plan over several parameter caches. On its floors, the solver sees no use in a second one.
+    fn spread(&self, best: &Best) -> Option<Best> {
+        let may_gain = self.context.table.caches.len() > 1 && best.bound < best.layout.total;
+        let (layout, ..) = may_gain.then(|| self.search(&best.layout, Objective::Latency).ok())??;
+        (layout.total < best.layout.total).then_some(Best { layout, bound: best.bound, was_known: false })
     }
 
     /// The best layout for the request's objective, or `None` to keep the serial one.
