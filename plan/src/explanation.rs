@@ -21,13 +21,13 @@ pub struct Explanation {
     pub verdict: Verdict,
     /// The dearest first.
     pub refusals: Vec<RefusedOps>,
-    /// Ops that a device supports, and that it would get if it refused none of the others.
+    /// Ops that a device supports, and that it would get if it took every `liftable` op.
     pub stranded: Vec<usize>,
-    /// The plan's time then; `null` if no support rule is to blame for a refusal.
+    /// The plan's time then; `null` if none is liftable.
     pub unrefused_ms: Option<f64>,
     /// Most time saved first. The savings do not add up.
     pub advice: Vec<Advice>,
-    /// Pipelines of one to eight accelerators, if the weights overflow the cache of one.
+    /// Plans for one to eight accelerators, if the weights overflow the cache of one.
     pub scaling: Vec<Scaling>,
 }
 
@@ -68,6 +68,9 @@ pub struct RefusedOps {
     pub constraints: Vec<Constraint>,
     /// The ops inside ONNX functions are counted in `constraints`, but have no position.
     pub ops: Vec<usize>,
+    /// Whether other support rules would win them. They would not give a chip the arithmetic or the memory that
+    /// it lacks, nor fix a shape.
+    pub liftable: bool,
     /// How many of them the plan wins for the device by a rewrite.
     pub rewritten: usize,
     /// Ops that the device does not refuse, and would get if it took these.
@@ -126,13 +129,13 @@ pub enum AdviceKind {
     Accelerators,
 }
 
-/// The best pipeline that was found for a number of accelerators.
+/// The best plan that was found for a number of accelerators.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Scaling {
     pub accelerators: usize,
-    /// Of a lone request.
-    pub latency_ms: f64,
-    pub period_ms: f64,
+    pub ms: f64,
+    /// How many of them get any op.
+    pub used: usize,
     /// The weights that cross a link on every run.
     pub streamed_bytes: u64,
 }

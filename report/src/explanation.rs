@@ -29,7 +29,7 @@ pub fn ops_explanation_text(explanation: &OpsExplanation) -> String {
             Some(device) => format!("runs on {device} in {}", units::time(op.cost_ms)),
             None => "has no device".to_owned(),
         };
-        let title = format!("`{}` ({}) {place}.", op.name, op.r#type);
+        let title = format!("`{}` ({}) {place}.", layout::shortened(&op.name), op.r#type);
         let reasons = op.reasons.iter().map(|reason| format!("  {}", reason.text));
         indented([title].into_iter().chain(reasons).chain(op.moves.iter().flat_map(moved)))
     });
@@ -53,8 +53,12 @@ pub fn shell_words(words: &[String]) -> String {
 }
 
 fn heading(model: &str, system: &str, objective: Objective, ms: f64) -> String {
-    let each = if objective == Objective::Throughput { "a result" } else { "a run" };
-    printable(&format!("{model} on {system}: {} {each}", units::time(ms)))
+    printable(&format!("{model} on {system}: {} {}", units::time(ms), unit(objective)))
+}
+
+/// What a time is for.
+fn unit(objective: Objective) -> &'static str {
+    if objective == Objective::Throughput { "a result" } else { "a run" }
 }
 
 fn indented(lines: impl IntoIterator<Item = String>) -> String {
@@ -72,39 +76,42 @@ fn refusals(explanation: &Explanation, detail: Detail) -> String {
         return String::new();
     }
     let shown = detail.limit(MOST_REFUSALS);
-    let columns = [
-        ("device", Left),
-        ("refuses", Left),
-        ("ops", Right),
-        ("strands", Right),
-        ("without", Right),
-        ("", Left),
-    ];
-    let table = layout::table(&columns, all.iter().take(shown).flat_map(refused));
-    let more =
-        (all.len() > shown).then(|| format!("… and {} more types (--all shows them)", all.len() - shown));
-    let total = explanation.unrefused_ms.filter(|_| all.len() > 1).map(|ms| {
-        let stranded = units::counted(explanation.stranded.len(), "op");
-        format!("Together they strand {stranded}. With all taken that could be: {}.", units::time(ms))
+    let is_priced = all.iter().any(|refused| refused.without_ms.is_some());
+    let prices = [("strands", Right), ("without", Right)].into_iter().filter(|_| is_priced);
+    let columns = [("device", Left), ("refuses", Left), ("ops", Right)].into_iter().chain(prices);
+    let columns = Vec::from_iter(columns.chain([("because", Left)]));
+    let table = layout::table(&columns, all.iter().take(shown).flat_map(|group| refused(group, is_priced)));
+    let more = (all.len() > shown)
+        .then(|| format!("… and {} (--all shows them)", units::counted(all.len() - shown, "more type")));
+    let them = match all.iter().filter(|refused| refused.liftable).count() {
+        liftable if liftable == all.len() => "them all".to_owned(),
+        liftable => format!("the {} that other rules could allow", units::counted(liftable, "type")),
+    };
+    let total = explanation.unrefused_ms.filter(|_| all.len() > 1).map(|ms| match ms < explanation.plan_ms {
+        true => {
+            let stranded = units::counted(explanation.stranded.len(), "stranded op");
+            format!("Supporting {them} would free {stranded}, and give {}.", units::time(ms))
+        }
+        false => format!("Supporting {them} would not make this plan faster."),
     });
     [table, indented(more.into_iter().chain(total))].join("\n").trim_end().to_owned()
 }
 
 /// A row for each constraint.
-fn refused(refused: &RefusedOps) -> impl Iterator<Item = Vec<String>> {
-    refused.constraints.iter().enumerate().map(|(position, constraint)| {
-        let (ops, mut text) = (constraint.ops.to_string(), constraint.text.clone());
-        if position > 0 {
-            return vec![String::new(), String::new(), ops, String::new(), String::new(), text];
-        }
-        if refused.rewritten > 0 {
-            text += &format!("; {} won by a rewrite", refused.rewritten);
-        }
-        let [strands, without] = match refused.without_ms {
+fn refused(refused: &RefusedOps, is_priced: bool) -> impl Iterator<Item = Vec<String>> {
+    refused.constraints.iter().enumerate().map(move |(position, constraint)| {
+        let names = [refused.device.clone(), layout::shortened(&refused.r#type)];
+        let prices = match refused.without_ms {
             Some(ms) => [refused.stranded.len().to_string(), units::time(ms)],
             None => ["-", "-"].map(str::to_owned),
         };
-        vec![refused.device.clone(), layout::shortened(&refused.r#type), ops, strands, without, text]
+        let won = (refused.rewritten > 0).then(|| format!("; {} won by a rewrite", refused.rewritten));
+        let (names, prices, won) = if position == 0 { (names, prices, won) } else { Default::default() };
+        let cells = names
+            .into_iter()
+            .chain([constraint.ops.to_string()])
+            .chain(prices.into_iter().filter(|_| is_priced));
+        cells.chain([constraint.text.clone() + &won.unwrap_or_default()]).collect()
     })
 }
 
@@ -113,10 +120,10 @@ fn scaling(explanation: &Explanation) -> String {
         return String::new();
     }
     let rows = explanation.scaling.iter().map(|row| {
-        let [latency, period] = [row.latency_ms, row.period_ms].map(units::time);
-        vec![row.accelerators.to_string(), latency, period, units::bytes(row.streamed_bytes)]
+        let counts = [row.accelerators, row.used].map(|count| count.to_string());
+        counts.into_iter().chain([units::time(row.ms), units::bytes(row.streamed_bytes)]).collect()
     });
-    let columns = ["accelerators", "one request", "a result every", "weights streamed"];
+    let columns = ["accelerators", "used", unit(explanation.objective), "weights streamed"];
     layout::table(&columns.map(|heading| (heading, Right)), rows)
 }
 

@@ -45,7 +45,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// The end of a long name, which is where generated names differ.
-pub(crate) fn shortened(name: &str) -> String {
+pub fn shortened(name: &str) -> String {
     match name.chars().count().checked_sub(LONGEST_NAME) {
         Some(excess @ 1..) => format!("…{}", name.chars().skip(excess + 1).collect::<String>()),
         _ => name.to_owned(),

@@ -24,7 +24,7 @@ pub use export::export_text;
 pub use findings::proof;
 pub use fit::fit_text;
 pub use inspection::inspection_text;
-pub use layout::{Align, printable, table};
+pub use layout::{Align, printable, shortened, table};
 pub use page::{plan_html, sweep_html};
 pub use plan::plan_text;
 pub use plot::sweep::sweep_svg;

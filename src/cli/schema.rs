@@ -18,6 +18,10 @@ pub struct Args {
 enum Format {
     /// What `plan --json` prints
     Plan,
+    /// What `explain MODEL --json` prints
+    Explanation,
+    /// What `explain MODEL OP --json` prints
+    OpsExplanation,
     /// What `inspect --json` prints
     Inspection,
     /// The manifest.json of `--form split`
@@ -35,6 +39,8 @@ enum Format {
 pub fn run(args: Args) -> Result<()> {
     let schema = match args.format {
         Format::Plan => serde_json::to_string_pretty(&schema_for!(Plan))?,
+        Format::Explanation => serde_json::to_string_pretty(&schema_for!(crate::Explanation))?,
+        Format::OpsExplanation => serde_json::to_string_pretty(&schema_for!(crate::OpsExplanation))?,
         Format::Inspection => serde_json::to_string_pretty(&schema_for!(Inspection))?,
         Format::Manifest => serde_json::to_string_pretty(&schema_for!(Manifest))?,
         Format::Run => serde_json::to_string_pretty(&schema_for!(crate::RunReport))?,

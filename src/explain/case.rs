@@ -1,6 +1,7 @@
 //! A plan under study, and the means to plan it again with a change.
 
 use opsplit_costs::CostTable;
+use opsplit_formats::Format;
 use opsplit_graph::{Bindings, EntityRef, FuncId, FunctionRole, Model, OpId, OpView};
 use opsplit_plan::{Advice, AdviceKind, Objective, Plan, PlanTotals};
 use opsplit_report::counted;
@@ -17,7 +18,7 @@ const WORTHWHILE: f64 = 0.02;
 const OPS_PER_TRIAL: usize = 150_000;
 const FEWEST_TRIES: usize = 2;
 const MOST_TRIES: usize = 16;
-/// The searches for overlap and throughput are far slower than that for latency.
+/// For a search that anneals.
 const MOST_SLOW_TRIES: usize = 4;
 /// How many names a sentence lists.
 const MOST_NAMES: usize = 4;
@@ -38,8 +39,7 @@ pub(super) struct Case<'a> {
 impl<'a> Case<'a> {
     pub fn new(workload: &'a Workload, scenario: &'a Scenario, table: &'a CostTable, plan: &'a Plan) -> Self {
         let ops: usize = workload.analysis().instances.values().map(|instance| instance.order.len()).sum();
-        let most =
-            if scenario.request.objective == Objective::Latency { MOST_TRIES } else { MOST_SLOW_TRIES };
+        let most = if is_annealed(scenario, table) { MOST_SLOW_TRIES } else { MOST_TRIES };
         let tries = (OPS_PER_TRIAL / ops.max(1)).clamp(FEWEST_TRIES, most);
         let placement = plan.totals().placement;
         Self { workload, scenario, table, plan, placement, ms: plan.objective_ms(), tries }
@@ -97,27 +97,44 @@ impl<'a> Case<'a> {
         all: PlanTotals,
         replan: impl Fn(&[T]) -> Option<PlanTotals> + Sync,
     ) -> (Vec<T>, PlanTotals) {
-        /// The shares of the gain that one item may take with it, and all of those left out.
-        const LOST: [f64; 2] = [0.05, 0.15];
+        /// The share of the gain that those left out may take with them.
+        const LOST: f64 = 0.15;
 
         if !(2..=self.tries).contains(&items.len()) {
             return (items, all);
         }
-        let loses = |fewer: &PlanTotals, share: f64| {
-            fewer.objective_ms - all.objective_ms > share * (self.ms - all.objective_ms)
-        };
-        let matters = |&left_out: &usize| {
+        let without = |left_out: usize| {
             let others = [&items[..left_out], &items[left_out + 1..]].concat();
-            replan(&others).is_none_or(|fewer| loses(&fewer, LOST[0]))
+            replan(&others).map_or(self.ms, |fewer| fewer.objective_ms)
         };
-        let kept: Vec<T> =
-            (0..items.len()).into_par_iter().filter(matters).map(|index| items[index].clone()).collect();
-        let fewer = (kept.len() < items.len()).then(|| replan(&kept)).flatten();
-        match fewer.filter(|fewer| !loses(fewer, LOST[1])) {
-            Some(fewer) => (kept, fewer),
-            None => (items, all),
+        let times: Vec<f64> = (0..items.len()).into_par_iter().map(without).collect();
+        let mut order = Vec::from_iter(0..items.len());
+        order.sort_by(|&a, &b| times[b].total_cmp(&times[a]));
+
+        // Any set without an item that is needed falls short too.
+        let most_ms = all.objective_ms + LOST * (self.ms - all.objective_ms);
+        let needed = times.iter().filter(|&&ms| ms > most_ms).count();
+        let enough = (needed.max(1)..items.len()).into_par_iter().find_map_first(|count| {
+            let mut kept = order[..count].to_vec();
+            kept.sort_unstable();
+            let kept = Vec::from_iter(kept.into_iter().map(|index| items[index].clone()));
+            replan(&kept).filter(|fewer| fewer.objective_ms <= most_ms).map(|fewer| (kept, fewer))
+        });
+        enough.unwrap_or((items, all))
+    }
+
+    /// The command that writes a model in which the runtime follows a plan.
+    pub fn export_command(&self) -> &'static str {
+        match self.workload.binary_format() {
+            Some(Format::Tflite) => "`plan --form split -o`",
+            _ => "`plan -o`",
         }
     }
+}
+
+/// Whether a plan takes the search that anneals, which is far slower than the serial solver.
+pub(super) fn is_annealed(scenario: &Scenario, table: &CostTable) -> bool {
+    scenario.request.objective != Objective::Latency || scenario.rate.is_some() || table.caches.len() > 1
 }
 
 pub(super) fn totals(workload: &Workload, scenario: &Scenario) -> Option<PlanTotals> {

@@ -3,7 +3,6 @@
 use opsplit_graph::{Dialect, ElementType};
 use opsplit_hardware::Lift;
 use opsplit_partition::{Annotations, Pin};
-use opsplit_plan::Objective;
 use opsplit_rewrites::Rewrite;
 use opsplit_targets::{Element, Form, RewriteName, Runtime, Runtimes};
 
@@ -76,10 +75,9 @@ impl Change {
         self.add(&["--ignore-annotations"]);
     }
 
-    pub fn pipeline(&mut self, accelerators: usize) {
-        self.scenario.accelerators = Some(accelerators);
-        self.scenario.request.objective = Objective::Throughput;
-        self.add(&["--accelerators", &accelerators.to_string(), "--objective", "throughput"]);
+    pub fn accelerators(&mut self, count: usize) {
+        self.scenario.accelerators = Some(count);
+        self.add(&["--accelerators", &count.to_string()]);
     }
 
     /// Changes the runtime that a device has for the model.

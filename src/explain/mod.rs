@@ -16,7 +16,7 @@ use opsplit_costs::CostTable;
 use opsplit_plan::{Advice, Explanation, Objective, OpsExplanation, Plan};
 use rayon::prelude::*;
 
-use self::case::Case;
+use self::case::{Case, is_annealed};
 use self::refusals::Refusals;
 use self::support::Trials;
 use crate::{Error, Scenario, Workload};
@@ -41,7 +41,7 @@ impl Scenario {
         let refusals = &Refusals::of(case);
         let general = || ADVISERS.par_iter().flat_map_iter(|adviser| adviser(case)).collect::<Vec<_>>();
         let ((trials, scaling), (general, (rewrites, judged))) = rayon::join(
-            || rayon::join(|| Trials::run(case, refusals), || scaling::pipelines(case)),
+            || rayon::join(|| Trials::run(case, refusals), || scaling::counts(case)),
             || {
                 rayon::join(general, || {
                     rayon::join(|| remedies::more_rewrites(case, refusals), || verdict::judge(case))
@@ -79,13 +79,10 @@ impl Scenario {
 
     /// What the refused ops cost a plan that was made on `table`, if that is worth a line in its summary.
     ///
-    /// It plans once more at most, and not where that is slow: for another objective than latency, or with
-    /// plugins that are programs.
+    /// It plans once more at most, and not where that is slow: for another objective than latency, over
+    /// several parameter caches, or with plugins that are programs.
     pub fn headline(&self, workload: &Workload, table: &CostTable, plan: &Plan) -> Option<Advice> {
-        let is_quick = self.request.objective == Objective::Latency
-            && self.rate.is_none()
-            && !self.system.allows_programs;
-        if plan.refusals.is_empty() || !is_quick {
+        if plan.refusals.is_empty() || is_annealed(self, table) || self.system.allows_programs {
             return None;
         }
         let case = Case::new(workload, self, table, plan);

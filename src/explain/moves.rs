@@ -47,7 +47,7 @@ pub(super) fn plan(case: &Case, selector: &str, device: usize, lifted: Option<Ch
         true => change.scenario.plan(case.workload),
         false => change.scenario.place(case.workload, case.table),
     };
-    let mut provisos = Vec::from_iter(is_lifted.then(|| format!(", if {name} took it")));
+    let mut provisos = Vec::from_iter(is_lifted.then(|| ", if it took the op".to_owned()));
     provisos.extend(dropped.iter().map(|pin| format!(", without the pin `{pin}`")));
     let mut outcome = place(&change);
     if let Err(Error::Placement { cause: Cause::ConflictingPins { .. }, .. }) = outcome {

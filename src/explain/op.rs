@@ -5,7 +5,7 @@ use opsplit_partition::{Error as Cause, Pin, Policy};
 use opsplit_plan::{
     ExplainedOp, MoveCost, Objective, OpState, OpsExplanation, PlanTotals, PlannedOp, Reason, ReasonKind,
 };
-use opsplit_report::{bytes, counted, time};
+use opsplit_report::{bytes, counted, shortened, time};
 use rayon::prelude::*;
 
 use super::case::{Case, series};
@@ -125,12 +125,12 @@ impl<'a> Study<'a> {
         ExplainedOp { moves, ..explained(case, op, general.chain(reasons.concat()).collect()) }
     }
 
-    /// Names need not be unique, but only the entry graph's ops have an index.
+    /// Names need not be unique or short, but only the entry graph's ops have an index.
     fn selector(&self, op: usize) -> String {
         let (plan, planned) = (self.case.plan, &self.case.plan.ops[op]);
         let is_unique =
             !planned.name.is_empty() && plan.ops.iter().filter(|op| op.name == planned.name).count() == 1;
-        match is_unique || planned.graph != plan.model.graph {
+        match is_unique && shortened(&planned.name) == planned.name || planned.graph != plan.model.graph {
             true => planned.name.clone(),
             false => format!("index:{}", planned.index),
         }
@@ -158,8 +158,9 @@ impl<'a> Study<'a> {
         let first = planned.fused_with.unwrap_or(op);
         let is_partner =
             |&other: &usize| other != op && (other == first || plan.ops[other].fused_with == Some(first));
-        let partners =
-            (0..plan.ops.len()).filter(is_partner).map(|other| format!("`{}`", plan.ops[other].name));
+        let partners = (0..plan.ops.len())
+            .filter(is_partner)
+            .map(|other| format!("`{}`", shortened(&plan.ops[other].name)));
         let partners = Some(Vec::from_iter(partners)).filter(|partners| !partners.is_empty());
         let fused = partners.map(|partners| {
             (ReasonKind::Fusion, format!("It is fused into one kernel with {}.", series(&partners, "op")))
@@ -237,7 +238,7 @@ impl<'a> Study<'a> {
                 format!(
                     "{own} copies would add {}. The dearest is `{}` ({}) to {}, at {}.",
                     time(copy_change_ms),
-                    copy.tensor,
+                    shortened(&copy.tensor),
                     bytes(copy.bytes),
                     copy.to,
                     time(copy.cost_ms)

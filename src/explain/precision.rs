@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use opsplit_costs::Work;
 use opsplit_graph::ElementType::{Bf16, F16, F32, I8, I32};
-use opsplit_graph::{Class, Data, Dialect, ElementType, Model, Quantization, Stage};
-use opsplit_plan::{Advice, AdviceKind};
+use opsplit_graph::{Class, Data, Dialect, ElementType, Model, OpKind, Quantization, Stage};
+use opsplit_plan::{Advice, AdviceKind, PlanTotals};
+use opsplit_report::counted;
 use opsplit_targets::Element;
 
-use super::case::{Case, series, totals};
+use super::case::{Case, HOST, series, totals};
 use super::change::Change;
 use super::refusals::described;
 
@@ -16,8 +17,9 @@ const NOT_JUDGED: &str = "Accuracy is not judged.";
 
 pub(super) fn half(case: &Case) -> Vec<Advice> {
     let advice = narrowed(case, &[F16, Bf16]).and_then(|(change, devices)| {
-        let text = format!("Compute in half precision on {devices}.");
-        let advice = case.advice(AdviceKind::HalfPrecision, case.replan(&change)?.objective_ms, text)?;
+        let after = case.replan(&change)?;
+        let text = format!("Compute in half precision on {devices}.{}", share(case, &after));
+        let advice = case.advice(AdviceKind::HalfPrecision, after.objective_ms, text)?;
         Some(Advice { caveat: Some(NOT_JUDGED.to_owned()), flags: change.flags(), ..advice })
     });
     Vec::from_iter(advice)
@@ -26,24 +28,38 @@ pub(super) fn half(case: &Case) -> Vec<Advice> {
 /// A TFLite model is quantised in earnest, since its types decide what a device takes. In other formats a
 /// quantised model keeps float types between its kernels, so only the arithmetic changes.
 pub(super) fn int8(case: &Case) -> Vec<Advice> {
-    let advise = |after_ms, text, flags| {
-        let caveat = format!("{NOT_JUDGED} Every float op is priced at 8 bits, so expect less.");
-        Some(Advice { caveat: Some(caveat), flags, ..case.advice(AdviceKind::Int8, after_ms, text)? })
-    };
     let advice = || {
-        if case.workload.model().dialect == Dialect::Tflite {
+        let (after, scope, flags) = if case.workload.model().dialect == Dialect::Tflite {
             let quantised = is_mostly_f32(case).then(|| case.analysed(quantised(case)))??;
-            let text = "Quantise the model to int8, with its inputs and outputs.".to_owned();
-            return advise(totals(&quantised, case.scenario)?.objective_ms, text, Vec::new());
-        }
-        let (change, devices) = narrowed(case, &[I8])?;
-        advise(
-            case.replan(&change)?.objective_ms,
-            format!("Quantise to int8, for {devices}."),
-            change.flags(),
-        )
+            (totals(&quantised, case.scenario)?, ", with its inputs and outputs", Vec::new())
+        } else {
+            let (change, _) = narrowed(case, &[I8])?;
+            (case.replan(&change)?, "", change.flags())
+        };
+        let text = format!("Quantise the model to int8{scope}.{}", share(case, &after));
+        let caveat = format!("{NOT_JUDGED} Every float op is priced at 8 bits, so expect a smaller gain.");
+        Some(Advice {
+            caveat: Some(caveat),
+            flags,
+            ..case.advice(AdviceKind::Int8, after.objective_ms, text)?
+        })
     };
     Vec::from_iter(advice())
+}
+
+/// A sentence on where the ops run after a change, if that turns the verdict.
+fn share(case: &Case, after: &PlanTotals) -> String {
+    let off_host =
+        |placement: &[Option<u16>]| placement.iter().flatten().filter(|&&on| on != HOST as u16).count();
+    match (off_host(&case.placement), off_host(&after.placement)) {
+        (1.., 0) => format!(" It then runs best on the {} alone.", case.device_name(HOST)),
+        (0, ops @ 1..) => {
+            let used = after.devices[HOST + 1..].iter().filter(|device| device.ops > 0);
+            let used = series(&Vec::from_iter(used.map(|device| &device.name)), "device");
+            format!(" It then runs best with {} on {used}.", counted(ops, "op"))
+        }
+        _ => String::new(),
+    }
 }
 
 /// Whether most multiply-adds are in `f32`. A model that is quantised already keeps some float ops by choice.
@@ -55,8 +71,7 @@ fn is_mostly_f32(case: &Case) -> bool {
 
 /// ONNX spells a quantised product as a float one between dequantisations.
 fn is_in_quantise_pairs(case: &Case) -> bool {
-    case.workload.model().dialect != Dialect::Tflite
-        && case.running().any(|op| op.kind() == opsplit_graph::OpKind::Quantize)
+    case.workload.model().dialect != Dialect::Tflite && case.running().any(|op| op.kind() == OpKind::Quantize)
 }
 
 /// The change that has each device with a rate for one of these types compute `f32` in it, and those devices.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use opsplit_partition::Policy;
-use opsplit_plan::{Advice, AdviceKind};
+use opsplit_plan::{Advice, AdviceKind, RewrittenOp};
 use opsplit_report::counted;
 use opsplit_rewrites::Rewrite;
 use opsplit_targets::Form;
@@ -22,13 +22,11 @@ pub(super) fn taken_rewrites(case: &Case) -> Vec<Advice> {
     let mut opposite = case.unchanged();
     opposite.scenario.request.no_rewrites = !request.no_rewrites;
     let advice = if !case.plan.rewrites.is_empty() {
-        case.replan_on(case.table, &opposite).and_then(|as_stored| {
-            rewrite_advice(case.plan, case.plan, as_stored.objective_ms, "export the model with `plan -o`")
-        })
+        let as_stored = case.replan_on(case.table, &opposite);
+        as_stored.and_then(|as_stored| rewrite_advice(case, (&[], as_stored.objective_ms), case.plan))
     } else if request.no_rewrites && request.policy == Policy::Optimal && is_offered {
         let rewritten = opposite.scenario.place(case.workload, case.table).ok();
-        let how = "drop --no-rewrites, and export the model with `plan -o`";
-        rewritten.and_then(|rewritten| rewrite_advice(case.plan, &rewritten, case.ms, how))
+        rewritten.and_then(|rewritten| rewrite_advice(case, (&[], case.ms), &rewritten))
     } else {
         None
     };
@@ -57,22 +55,26 @@ pub(super) fn more_rewrites(case: &Case, refusals: &Refusals) -> Option<Advice> 
     }
     let flags = Some(change.flags()).filter(|flags| !flags.is_empty())?;
     let rewritten = change.scenario.plan(case.workload).ok()?;
-    let advice = rewrite_advice(case.plan, &rewritten, case.ms, "export the model with `plan -o`")?;
+    let advice = rewrite_advice(case, (&case.plan.rewrites, case.ms), &rewritten)?;
     let caveat = "The system does not list this rewrite, so check that the real runtime takes its result.";
     Some(Advice { flags, caveat: Some(caveat.to_owned()), ..advice })
 }
 
-/// Names the rewrites that `rewritten` has, less those of `plan` if that is another.
-fn rewrite_advice(plan: &Plan, rewritten: &Plan, before_ms: f64, how: &str) -> Option<Advice> {
-    let had = BTreeSet::from_iter(
-        plan.rewrites.iter().map(|old| old.op).filter(|_| !std::ptr::eq(plan, rewritten)),
-    );
-    let new: Vec<_> = rewritten.rewrites.iter().filter(|new| !had.contains(&new.op)).collect();
-    let types = Vec::from_iter(BTreeSet::from_iter(new.iter().map(|new| plan.ops[new.op].r#type.clone())));
+/// Names the rewrites that a plan has, less those that the plan before it had.
+fn rewrite_advice(case: &Case, (had, before_ms): (&[RewrittenOp], f64), after: &Plan) -> Option<Advice> {
+    let had = BTreeSet::from_iter(had.iter().map(|old| old.op));
+    let new: Vec<_> = after.rewrites.iter().filter(|new| !had.contains(&new.op)).collect();
+    let types = Vec::from_iter(BTreeSet::from_iter(new.iter().map(|new| after.ops[new.op].r#type.clone())));
     let names = Vec::from_iter(BTreeSet::from_iter(new.iter().flat_map(|new| &new.rewrites)));
-    let (ops, names) = (counted(new.len(), "op"), series(&names, "rewrite"));
-    let text = format!("Rewrite {} ({ops}) by {names}: {how}.", series(&types, "type"));
-    let advice = advice(AdviceKind::Rewrite, before_ms, rewritten.objective_ms(), text)?;
+    let text = format!(
+        "Rewrite {} ({}) by {}, as {} does{}.",
+        series(&types, "type"),
+        counted(new.len(), "op"),
+        series(&names, "rewrite"),
+        case.export_command(),
+        if case.scenario.request.no_rewrites { " without --no-rewrites" } else { "" },
+    );
+    let advice = advice(AdviceKind::Rewrite, before_ms, after.objective_ms(), text)?;
     (!new.is_empty()).then_some(Advice { subjects: types, ..advice })
 }
 

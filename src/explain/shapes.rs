@@ -5,7 +5,7 @@ use opsplit_graph::{
     SecondaryMap, Stage, TensorType, Value, ValueId,
 };
 use opsplit_plan::{Advice, AdviceKind};
-use opsplit_report::{counted, shape};
+use opsplit_report::{counted, shape, shortened};
 
 use super::case::{Case, is_worthwhile, series, totals};
 use crate::Workload;
@@ -42,7 +42,7 @@ pub(super) fn fix_dynamic(case: &Case) -> Vec<Advice> {
             |source: &Source| &case.workload.model().functions[source.function].values[source.value].name;
         let named = sources
             .iter()
-            .map(|source| format!("`{}` (priced as {})", name(source), shape(source.fact.dims())));
+            .map(|source| format!("`{}` (priced as {})", shortened(name(source)), shape(source.fact.dims())));
         let text = format!(
             "Fix the shape of {}, which can differ from run to run.",
             series(&Vec::from_iter(named), "tensor")

@@ -33,8 +33,12 @@ impl<'a> Trials<'a> {
         let replan = |groups: &[usize]| case.replan(&refusals.lifting(case, groups));
         let freed = |groups: Vec<usize>| Some(Freed { totals: replan(&groups)?, groups });
         let all = Some(refusals.liftable()).filter(|groups| !groups.is_empty()).and_then(freed);
-        let Some(several) = all.as_ref().filter(|all| all.groups.len() > 1) else {
-            return Self { case, refusals, singles: Vec::from_iter(all.clone()), all, few: None };
+        // If all together free nothing, then no part of them does.
+        let is_idle =
+            |all: &Freed| all.totals.placement == case.placement && all.totals.objective_ms >= case.ms;
+        let Some(several) = all.as_ref().filter(|all| all.groups.len() > 1 && !is_idle(all)) else {
+            let singles = Vec::from_iter(all.clone().filter(|all| all.groups.len() == 1));
+            return Self { case, refusals, singles, all, few: None };
         };
 
         let mut likeliest = several.groups.clone();
@@ -43,7 +47,8 @@ impl<'a> Trials<'a> {
         likeliest.truncate(case.tries);
         let few = || {
             let used = used(refusals, several);
-            let all = if used == several.groups { several.totals.clone() } else { replan(&used)? };
+            let all =
+                if used.len() == several.groups.len() { several.totals.clone() } else { replan(&used)? };
             let (groups, totals) = case.those_that_matter(used, all, replan);
             Some(Freed { groups, totals })
         };
@@ -80,6 +85,7 @@ impl<'a> Trials<'a> {
                 r#type: group.type_name.to_owned(),
                 constraints: group.constraints.clone(),
                 ops: group.positions.clone(),
+                liftable: !group.lifts.is_empty(),
                 rewritten: refusals.won(group, &case.placement),
                 stranded: alone.map(|alone| refusals.stranded(case, alone)).unwrap_or_default(),
                 without_ms: alone.map(|alone| alone.objective_ms),
@@ -163,7 +169,13 @@ impl Wording {
         };
         let stranded = refusals.stranded(case, &freed.totals);
         let stranding = match stranded.len() {
-            0 => String::new(),
+            0 => match (
+                case.plan.partitions.len(),
+                freed.totals.devices.iter().map(|device| device.partitions).sum(),
+            ) {
+                (now, then) if now > then => format!(", which makes {now} partitions of {then}"),
+                _ => String::new(),
+            },
             more if stranded.iter().all(|&op| case.placement[op] == Some(HOST as u16)) => {
                 format!(", which keeps {more} more on the {}", case.device_name(HOST))
             }

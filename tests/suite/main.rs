@@ -8,6 +8,7 @@ mod common;
 mod compare;
 mod control_flow;
 mod conversion;
+mod explain;
 mod export;
 mod export_files;
 mod external;
