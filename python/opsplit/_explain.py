@@ -39,6 +39,7 @@ class Explanation(_Worded):
     verdict: Verdict
     refusals: list[dict[str, Any]]
     stranded: list[int]
+    unrefused_ms: float | None
     advice: list[Advice]
     scaling: list[dict[str, Any]]
 

@@ -80,7 +80,16 @@ fn refusals(explanation: &Explanation, detail: Detail) -> String {
     let prices = [("strands", Right), ("without", Right)].into_iter().filter(|_| is_priced);
     let columns = [("device", Left), ("refuses", Left), ("ops", Right)].into_iter().chain(prices);
     let columns = Vec::from_iter(columns.chain([("because", Left)]));
-    let table = layout::table(&columns, all.iter().take(shown).flat_map(|group| refused(group, is_priced)));
+    let rows = all.iter().take(shown).flat_map(|group| refused(group, is_priced));
+    // One constraint often refuses every type.
+    let rows = rows.scan(String::new(), |above, mut row| {
+        let because = row.last_mut()?;
+        if std::mem::replace(above, because.clone()) == *because {
+            "the same".clone_into(because);
+        }
+        Some(row)
+    });
+    let table = layout::table(&columns, rows);
     let more = (all.len() > shown)
         .then(|| format!("… and {} (--all shows them)", units::counted(all.len() - shown, "more type")));
     let them = match all.iter().filter(|refused| refused.liftable).count() {

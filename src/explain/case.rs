@@ -3,7 +3,7 @@
 use opsplit_costs::CostTable;
 use opsplit_formats::Format;
 use opsplit_graph::{Bindings, EntityRef, FuncId, FunctionRole, Model, OpId, OpView};
-use opsplit_plan::{Advice, AdviceKind, Objective, Plan, PlanTotals};
+use opsplit_plan::{Advice, AdviceKind, Objective, Plan, PlanTotals, Sizes};
 use opsplit_report::counted;
 use rayon::prelude::*;
 
@@ -77,11 +77,15 @@ impl<'a> Case<'a> {
         Planner::new(self.workload).totals(&change.scenario, table).ok()
     }
 
-    /// A changed model at the same sizes.
+    /// A changed model at the same sizes. It need not keep the names of its dimensions.
     pub fn analysed(&self, model: Model) -> Option<Workload> {
-        let sizes = self.plan.model.sizes.clone().unwrap_or_default();
-        let entry = Some(self.plan.model.entry.clone());
-        let bindings = Bindings { entry, shapes: sizes.shapes, dims: sizes.dims, trips: sizes.trips };
+        let Sizes { shapes, mut dims, trips } = self.plan.model.sizes.clone().unwrap_or_default();
+        if !model.functions[self.workload.analysis().instances[self.workload.analysis().main].function]
+            .has_free_sizes()
+        {
+            dims.clear();
+        }
+        let bindings = Bindings { entry: Some(self.plan.model.entry.clone()), shapes, dims, trips };
         Workload::new(self.workload.name(), model, &bindings).ok()
     }
 

@@ -52,7 +52,7 @@ fn share(case: &Case, after: &PlanTotals) -> String {
     let off_host =
         |placement: &[Option<u16>]| placement.iter().flatten().filter(|&&on| on != HOST as u16).count();
     match (off_host(&case.placement), off_host(&after.placement)) {
-        (1.., 0) => format!(" It then runs best on the {} alone.", case.device_name(HOST)),
+        (1.., 0) => format!(" The {} alone is then best.", case.device_name(HOST)),
         (0, ops @ 1..) => {
             let used = after.devices[HOST + 1..].iter().filter(|device| device.ops > 0);
             let used = series(&Vec::from_iter(used.map(|device| &device.name)), "device");

@@ -108,7 +108,7 @@ pub(super) fn drop_pins(case: &Case) -> Vec<Advice> {
     advice
 }
 
-/// One file per partition escapes a runtime's limit on partitions.
+/// One file per partition escapes a runtime's limit on partitions, and its rules for a whole model.
 pub(super) fn split_files(case: &Case) -> Vec<Advice> {
     let limited = case.plan.devices.iter().find_map(|device| Some((device, device.max_partitions?)));
     let may_help =
@@ -116,12 +116,12 @@ pub(super) fn split_files(case: &Case) -> Vec<Advice> {
     let advice = limited.filter(|_| may_help).and_then(|(device, limit)| {
         let mut change = case.unchanged();
         change.split_files();
-        let split = case.replan_on(case.table, &change)?;
+        let split = case.replan(&change)?;
         let text = format!(
-            "Deploy one file per partition: {} gives {} only {} in one model.",
+            "Deploy one file per partition, to escape {}'s limits on one model, such as {} on {}.",
             device.runtime,
-            device.name,
             counted(limit as usize, "partition"),
+            device.name,
         );
         let advice = case.advice(AdviceKind::SplitFiles, split.objective_ms, text)?;
         Some(Advice { flags: change.flags(), ..advice })

@@ -6,6 +6,7 @@ use opsplit_graph::Class;
 use opsplit_plan::{Advice, AdviceKind, PlanTotals, RefusedOps};
 use opsplit_report::counted;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::case::{Case, HOST, is_worthwhile, series};
 use super::refusals::{Group, Refusals};
@@ -164,7 +165,7 @@ impl Wording {
     pub fn of(case: &Case, refusals: &Refusals, freed: &Freed) -> Self {
         let groups = || freed.groups.iter().map(|&group| &refusals.groups[group]);
         let distinct = |name: &dyn Fn(&Group) -> String| {
-            let mut seen = rustc_hash::FxHashSet::default();
+            let mut seen = FxHashSet::default();
             Vec::from_iter(groups().map(name).filter(|name| seen.insert(name.clone())))
         };
         let stranded = refusals.stranded(case, &freed.totals);

@@ -18,7 +18,7 @@ pub struct Lift {
 impl Lift {
     /// The lifts that win these ops, by op type. Those that are accepted already stay so.
     ///
-    /// A rule that demands fixed shapes is never lifted, since the remedy for that is in the model.
+    /// A rule for the whole model, or one that demands fixed shapes, is never lifted: the remedy is in the model.
     pub fn for_ops<'a>(
         support: &Support,
         ops: impl Iterator<Item = OpView<'a>>,
@@ -35,7 +35,7 @@ impl Lift {
             let in_force = rules.ops.get(entry.as_str()).and_then(Option::as_ref).unwrap_or(&all);
             let is_broken = |rule: &&Named| rule.condition.is_none_or(|test| breach(test, op).is_some());
             let broken: Vec<_> = in_force.iter().filter(is_broken).collect();
-            if !broken.iter().any(|rule| rule.demands_fixed_shapes()) {
+            if !broken.iter().any(|rule| rule.demands_fixed_shapes()) && rules.check_for_model(op).is_ok() {
                 let (lifted, wins_any) = entries.entry((type_name.as_str(), entry)).or_default();
                 lifted.extend(broken.iter().map(|rule| rule.name));
                 *wins_any = *wins_any || rules.check(op).is_err();

@@ -97,6 +97,22 @@ fn shape_arithmetic_that_a_converter_left_in_is_advised_away() {
 }
 
 #[test]
+fn a_reshape_that_keeps_the_whole_model_off_the_gpu_is_to_be_fixed() {
+    let model = |is_fixed: bool| {
+        let reshaped = Chain::new(F32, 64, 128).reshape(|b, _| match is_fixed {
+            true => b.ints(&[1, 64, 64, 128]),
+            false => b.input("size", I32, &[4]),
+        });
+        reshaped.times(2, |chain| chain.conv(3, 128)).finish()
+    };
+    let explanation = Subject::new(&model(false), PHONE).explain();
+    assert!(explanation.verdict.text.contains("every op is refused"), "{}", explanation.verdict.text);
+    let fix = advised(&explanation, AdviceKind::FixShape);
+    assert_eq!(fix.subjects, ["RESHAPE_0"]);
+    assert_close(fix.after_ms, Subject::new(&model(true), PHONE).ms(""));
+}
+
+#[test]
 fn only_the_pin_that_costs_time_is_advised_away() {
     let model = halves(&[]);
     let subject = Subject::new(&model, &format!("{PHONE} --pin index:0=gpu --pin index:3=cpu"));
