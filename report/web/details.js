@@ -1,17 +1,15 @@
 // All that is known of one op, and of one partition.
 
-const MOST_LISTED = 8;
-
-function few(items, show) {
-  const rest = items.length - MOST_LISTED;
-  return [items.slice(0, MOST_LISTED).map(show), rest > 0 && el("span", { class: "muted" }, `and ${grouped(rest)} more`)];
+function few(items, show, most = 8) {
+  const rest = items.length - most;
+  return [items.slice(0, most).map(show), rest > 0 && el("span", { class: "muted" }, `and ${grouped(rest)} more`)];
 }
 
-const opLink = (op) => (op.partition ? link(op.type, () => showOp(op)) : el("span", { title: op.name }, op.type));
+const opLink = (op) => (op.idle ? el("span", { title: op.name }, op.type) : link(op.type, () => showOp(op)));
 
 function bodyLink(index) {
   const graph = graphs.find((graph) => graph.index === index);
-  return link(graphName(index), () => (graph ? showGraph(graph) : listOps((op) => op.graph === index, graphName(index))));
+  return graph ? link(graphName(index), () => showGraph(graph)) : el("span", {}, graphName(index));
 }
 
 function opDetails(op) {
@@ -32,9 +30,18 @@ function opDetails(op) {
     "div",
     { class: "details" },
     el("div", {}, el("h3", {}, op.type, tags(op)), el("p", { class: "full-name" }, op.name)),
-    !op.idle && el("div", { class: "costs" }, devices.map((_, device) => costOn(op, device))),
+    !op.idle &&
+      el(
+        "div",
+        { class: "costs" },
+        devices.map((_, device) => costOn(op, device)),
+      ),
     op.isStranded && el("p", { class: "muted" }, "It would run on an accelerator if other ops were not refused."),
-    el("dl", {}, known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)])),
+    el(
+      "dl",
+      {},
+      known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+    ),
   );
 }
 
@@ -55,22 +62,29 @@ function costOn(op, device) {
 
 function partitionDetails(partition) {
   const { graph, incoming, outgoing } = partition;
-  const copied = (of) => sum(incoming, of);
+  const [copyMs, copyBytes] = [sum(incoming, (edge) => edge.ms), sum(incoming, (edge) => edge.bytes)];
   const facts = [
     counted(partition.size, "op"),
-    partition.type.toLowerCase().replace("_", " "),
+    partition.type?.toLowerCase().replace("_", " "),
     `compute ${time(Math.max(0, partition.ms - partition.launch))}`,
     partition.launch > 0 && `launch ${time(partition.launch)}`,
-    copied((edge) => edge.ms) > 0 && `copies in ${time(copied((edge) => edge.ms))}, ${bytes(copied((edge) => edge.bytes))}`,
+    copyMs > 0 && `copies in ${time(copyMs)}, ${bytes(copyBytes)}`,
   ];
   const side = (title, edges, end, beyond) => {
     const line = (edge) => {
       const other = graph.partitions[edge[end] - 1];
       const name = other ? link(other.name, () => showPartition(other)) : beyond;
       const copy = edge.ms > 0 && ` (${bytes(edge.bytes)}, ${time(edge.ms)})`;
-      return el("li", {}, name, copy, ": ", few(edge.tensors, (tensor) => el("code", {}, tensor)));
+      return el(
+        "li",
+        {},
+        name,
+        copy,
+        ": ",
+        few(edge.tensors, (tensor) => el("code", {}, tensor)),
+      );
     };
-    return edges.length > 0 && el("div", {}, el("b", {}, title), el("ul", {}, edges.slice(0, 200).map(line)));
+    return edges.length > 0 && el("div", {}, el("b", {}, title), el("ul", {}, few(edges, line, 200)));
   };
   return el(
     "details",

@@ -2,13 +2,17 @@
 
 function opTable() {
   const place = { title: "#", kind: "place", cell: (op) => `${op.graph}:${op.index}`, key: (op) => op.position };
-  const charged = { title: "Time", kind: "amount", cell: (op) => op.ms !== null && el("b", {}, time(op.ms)), key: (op) => op.ms };
-  const costOf = (op, device) => (op.idle ? null : op.costs[device]);
+  const charged = {
+    title: "Time",
+    kind: "amount",
+    cell: (op) => !op.idle && el("b", {}, time(op.ms)),
+    key: (op) => op.ms,
+  };
   const cost = ({ name }, device) => ({
     title: `On ${name}`,
     kind: "amount",
     cell: (op) => !op.idle && el("span", { class: "muted" }, op.costs[device] === null ? "–" : time(op.costs[device])),
-    key: (op) => costOf(op, device),
+    key: (op) => (op.idle ? null : op.costs[device]),
   });
   const columns = [
     place,
@@ -31,7 +35,10 @@ function opTable() {
     const choices = [[all, () => true], ...tests];
     const fill = (extra = []) => {
       choices.splice(tests.length + 1, 1, ...extra);
-      setChildren(select, choices.map(([name]) => el("option", {}, name)));
+      setChildren(
+        select,
+        choices.map(([name]) => el("option", {}, name)),
+      );
       select.selectedIndex = extra.length ? choices.length - 1 : 0;
     };
     fill();
@@ -40,7 +47,11 @@ function opTable() {
   }
   const onDevice = devices.map(({ name }, device) => [name, (op) => op.device === device]);
   const device = menu(byId("device-filter"), "All devices", onDevice);
-  const state = menu(byId("state-filter"), "All ops", STATES.filter(([, holds]) => ops.some(holds)));
+  const state = menu(
+    byId("state-filter"),
+    "All ops",
+    STATES.filter(([, holds]) => ops.some(holds)),
+  );
 
   function update() {
     table.show(search(ops.filter(device.test()).filter(state.test()), byId("search").value));

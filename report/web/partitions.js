@@ -37,7 +37,12 @@ function partitionGraph(onSelect) {
       return svg("g", { class: kind }, svg("path", { d: route(edge) }), svg("path", { class: "head", d: head }));
     });
     const labels = [...Map.groupBy(shown, (edge) => edge.to)].filter(([place]) => isShown(place));
-    return svg("svg", { "aria-hidden": "true" }, arrows, labels.map(([place, incoming]) => copies(place, incoming)));
+    return svg(
+      "svg",
+      { "aria-hidden": "true" },
+      arrows,
+      labels.map(([place, incoming]) => copies(place, incoming)),
+    );
   }
 
   // Beside the arrow's head, on the side that the edge does not come from.
@@ -54,7 +59,11 @@ function partitionGraph(onSelect) {
   const card = (partition, option) =>
     el(
       "div",
-      { ...option(partition.at), class: "partition", style: box(partition.at + 1, GRAPH.card) + tint(partition.device) },
+      {
+        ...option(partition.at),
+        class: "partition",
+        style: box(partition.at + 1, GRAPH.card) + tint(partition.device),
+      },
       el("b", { title: partition.name }, partition.name),
       el("span", { class: "unseen" }, ` on ${devices[partition.device].name}, `),
       el("span", {}, `${counted(partition.size, "op")} · ${time(partition.ms)}`),
@@ -99,7 +108,10 @@ function partitionGraph(onSelect) {
     list.select(at);
   }
 
-  setChildren(byId("graph"), graphs.map((graph) => el("option", {}, graphName(graph.index))));
+  setChildren(
+    byId("graph"),
+    graphs.map((graph) => el("option", {}, graphName(graph.index))),
+  );
   byId("graph").hidden = graphs.length === 1;
   byId("graph").addEventListener("change", (event) => show(graphs[event.target.selectedIndex]));
   byId("previous-partition").addEventListener("click", () => list.step(-1));

@@ -19,20 +19,19 @@ function showPartition(partition) {
 }
 
 function showOp(op) {
-  if (!op.partition) return listOps((other) => other === op, op.name);
   showPartition(op.partition);
   rails.select(op.row);
   byId("rails").focus();
 }
 
-function listOps(test, name) {
-  table.only(test, name);
+function listOps(type) {
+  table.only((op) => op.type === type, type);
   jumpTo("ops", byId("state-filter"));
 }
 
 addEventListener("click", ({ target: { dataset } }) => {
   if (dataset?.op) showOp(ops[dataset.op]);
-  else if (dataset?.type) listOps((op) => op.type === dataset.type, dataset.type);
+  else if (dataset?.type) listOps(dataset.type);
 });
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input, select")) return;

@@ -4,8 +4,8 @@ const RAIL = { row: 28, gap: 12, most: 12 };
 
 // Each op holds a rail from its own row to that of its last reader.
 function layRails(partition) {
-  const sources = partition.ops.map((op) =>
-    (op.reads ?? []).map((position) => ops[position]).filter((source) => source.partition === partition),
+  const sources = partition.ops.map(({ reads = [], row }) =>
+    reads.map((position) => ops[position]).filter((source) => source.partition === partition && source.row < row),
   );
   const lastReader = partition.ops.map((_, row) => row);
   sources.forEach((read, row) => read.forEach((source) => (lastReader[source.row] = row)));
@@ -73,8 +73,11 @@ function railsView() {
     partition = shown;
     layout = partition.layout ??= layRails(partition);
     byId("rails").setAttribute("style", tint(partition.device));
-    list.resize({ length: partition.ops.length, pitch: RAIL.row, margin: 0 });
-    setChildren(byId("inspector"), el("p", { class: "muted" }, "A plan does not list the ops inside an ONNX function."));
+    list.resize({ length: partition.ops.length, pitch: RAIL.row });
+    setChildren(
+      byId("inspector"),
+      el("p", { class: "muted" }, "A plan does not list the ops inside an ONNX function."),
+    );
     list.select(slowest(partition.ops));
   }
 

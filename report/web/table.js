@@ -29,7 +29,10 @@ function pagedTable(host, { columns, noun, details }) {
     rows = shown;
     if (sorted) {
       const compare = ([a], [b]) => (a === b ? 0 : a === null ? 1 : b === null ? -1 : a < b ? -direction : direction);
-      rows = shown.map((row) => [sorted.key(row) ?? null, row]).sort(compare).map(([, row]) => row);
+      rows = shown
+        .map((row) => [sorted.key(row) ?? null, row])
+        .sort(compare)
+        .map(([, row]) => row);
     }
     turnTo(0);
   }

@@ -6,7 +6,10 @@ const TRACK = { axis: 26, bar: 20, gap: 2, padding: 8 };
 function tracksOf(tasks) {
   const partitions = new Map(graphs[0].partitions.map((partition) => [partition.name, partition]));
   const order = (task) => (task.from === null ? task.device : (task.from + 1) * devices.length + task.device);
-  const groups = Map.groupBy(tasks.toSorted((a, b) => order(a) - order(b) || a.start - b.start), order);
+  const groups = Map.groupBy(
+    tasks.toSorted((a, b) => order(a) - order(b) || a.start - b.start),
+    order,
+  );
   return [...groups.values()].map((tasks) => {
     const [{ from, device }] = tasks;
     const slack = (task) => (task.slack > 0 ? `, with ${time(task.slack)} of slack` : "");
@@ -53,12 +56,15 @@ function timeline(view) {
   function drawRow({ spans, device, y }) {
     const [paths, labels, width] = [new Map(), [], view.clientWidth];
     const scale = width / length;
-    for (let nth = firstAfter(spans, from); nth < spans.length && spans[nth].start < from + length; ) {
+    for (let nth = firstAfter(spans, from); nth < spans.length && spans[nth].start < from + length;) {
       const { start, ms, kind, label } = spans[nth];
       const left = Math.max(0, (start - from) * scale);
       const right = Math.min(width, Math.max((start + ms - from) * scale, left + 1));
       const shown = right - left > 3 ? right - left - 1 : right - left;
-      paths.set(kind, `${paths.get(kind) ?? ""}M${left.toFixed(1)} ${y}h${shown.toFixed(1)}v${TRACK.bar}H${left.toFixed(1)}z`);
+      paths.set(
+        kind,
+        `${paths.get(kind) ?? ""}M${left.toFixed(1)} ${y}h${shown.toFixed(1)}v${TRACK.bar}H${left.toFixed(1)}z`,
+      );
       const letters = Math.floor((shown - 8) / 7);
       if (letters >= Math.min(5, label.length)) {
         const text = label.length > letters ? `${label.slice(0, letters - 1)}…` : label;
@@ -74,7 +80,11 @@ function timeline(view) {
     const least = (length * 90) / view.clientWidth;
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
-    const [unit, size] = [["s", 1e3], ["ms", 1], ["µs", 1e-3]].find(([, size]) => from + length >= size) ?? ["ns", 1e-6];
+    const [unit, size] = [
+      ["s", 1e3],
+      ["ms", 1],
+      ["µs", 1e-3],
+    ].find(([, size]) => from + length >= size) ?? ["ns", 1e-6];
     const decimals = clamp(-Math.floor(Math.log10(step / size) + 1e-9), 0, 12);
     const ticks = [];
     for (let nth = Math.ceil(from / step); nth * step < from + length; nth++) {
@@ -144,7 +154,11 @@ function timeline(view) {
     event.preventDefault();
     actions[event.key]();
   });
-  for (const [id, key] of [["zoom-in", "+"], ["zoom-out", "-"], ["zoom-all", 0]]) {
+  for (const [id, key] of [
+    ["zoom-in", "+"],
+    ["zoom-out", "-"],
+    ["zoom-all", 0],
+  ]) {
     byId(id).addEventListener("click", actions[key]);
   }
   onResize(view, draw);

@@ -3,8 +3,9 @@
 use maud::{Markup, html};
 use opsplit_plan::{Advice, Explanation, Plan, RefusedOps};
 
-use super::{list, sentence};
-use crate::{findings, printable, shell_words, units};
+use super::{figures, list, sentence};
+use crate::plot::{Bar, Figure, bars};
+use crate::{findings, palette, printable, shell_words, units};
 
 pub(super) fn section(plan: &Plan, explanation: Option<&Explanation>) -> Markup {
     let refusals = match explanation {
@@ -22,8 +23,25 @@ pub(super) fn section(plan: &Plan, explanation: Option<&Explanation>) -> Markup 
                 }
             }
         }
+        (figures(explanation.and_then(scaling).as_slice()))
         @if !refusals.0.is_empty() { .card { h3 { "Refused ops" } (refusals) } }
     }
+}
+
+fn scaling(explanation: &Explanation) -> Option<Figure> {
+    let all = Vec::from_iter(explanation.scaling.iter().map(|row| {
+        let idle = (row.used < row.accelerators).then(|| format!(", {} used", row.used));
+        let streamed =
+            (row.streamed_bytes > 0).then(|| format!(", streams {}", units::bytes(row.streamed_bytes)));
+        Bar {
+            name: row.accelerators.to_string() + &idle.unwrap_or_default(),
+            value: row.ms,
+            label: units::time(row.ms) + &streamed.unwrap_or_default(),
+            colour: palette::colour(1),
+        }
+    }));
+    let note = "Weights that no accelerator has room for are streamed on every run".to_owned();
+    (!all.is_empty()).then(|| bars("Time by the number of accelerators".to_owned(), note, &all))
 }
 
 fn change(advice: &Advice) -> Markup {

@@ -39,22 +39,22 @@ struct Node<'a> {
     name: &'a str,
     device: Option<usize>,
     r#type: InferenceType,
-    ms: f32,
-    launch: f32,
+    ms: f64,
+    launch: f64,
     size: usize,
     /// Positions in `ops`; none for the body of an ONNX function, whose ops a plan does not list.
     ops: Vec<usize>,
 }
 
 /// Between places in the run order: 0 is the graph's inputs, then come its partitions, and last its outputs.
-#[derive(Debug, Default, PartialEq, Serialize)]
+#[derive(Default, Serialize)]
 struct Edge<'a> {
     from: usize,
     to: usize,
     tensors: Vec<&'a str>,
     /// Of the copies among them.
     bytes: u64,
-    ms: f32,
+    ms: f64,
 }
 
 /// What is empty is left out, since there can be very many.
@@ -68,7 +68,7 @@ struct Op<'a> {
     idle: Option<OpState>,
     device: Option<usize>,
     /// By device.
-    costs: Vec<Option<f32>>,
+    costs: Vec<Option<f64>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     refused: &'a BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -101,7 +101,7 @@ struct Task<'a> {
     from: Option<usize>,
     start: f64,
     ms: f64,
-    slack: f32,
+    slack: f64,
 }
 
 pub(super) fn of<'a>(plan: &'a Plan, anatomy: &'a Anatomy, explanation: Option<&'a Explanation>) -> Data<'a> {
@@ -118,7 +118,7 @@ pub(super) fn of<'a>(plan: &'a Plan, anatomy: &'a Anatomy, explanation: Option<&
         from: task.from.as_ref().and_then(|name| device_position(plan, name)),
         start: task.start_ms,
         ms: task.duration_ms,
-        slack: task.slack_ms as f32,
+        slack: task.slack_ms,
     });
     Data {
         devices: devices
@@ -134,7 +134,7 @@ pub(super) fn of<'a>(plan: &'a Plan, anatomy: &'a Anatomy, explanation: Option<&
 
 fn op<'a>(plan: &'a Plan, anatomy: &'a Anatomy, position: usize) -> Op<'a> {
     let op = &plan.ops[position];
-    let cost = |device: &opsplit_plan::Device| Some((*op.cost_ms.get(&device.name)?)? as f32);
+    let cost = |device: &opsplit_plan::Device| op.cost_ms.get(&device.name).copied().flatten();
     Op {
         name: &op.name,
         r#type: &op.r#type,
@@ -172,8 +172,8 @@ fn graph<'a>(
         name: &part.name,
         device: device_position(plan, &part.device),
         r#type: part.inference_type,
-        ms: part.cost_ms as f32,
-        launch: part.launch_ms as f32,
+        ms: part.cost_ms,
+        launch: part.launch_ms,
         size: part.ops.len(),
         ops: first.iter().flat_map(|first| part.ops.iter().map(move |op| first + op)).collect(),
     });
@@ -204,7 +204,7 @@ fn edges<'a>(partitions: &'a [Partition], transfers: &'a [Transfer]) -> Vec<Edge
         }
         if let Some(copy) = copy {
             edge.bytes = edge.bytes.saturating_add(copy.bytes);
-            edge.ms += copy.cost_ms as f32;
+            edge.ms += copy.cost_ms;
         }
     }
     edges.into_values().collect()

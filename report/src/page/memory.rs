@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use opsplit_plan::{DeviceMemory, Plan, Schedule};
 
-use super::segment;
+use super::{key, segment};
 use crate::plot::{Axis, Chart, Figure, Point, Series, Style, Unit};
 use crate::{findings, palette, printable, units};
 
@@ -16,7 +16,10 @@ pub(super) fn section(plan: &Plan) -> Markup {
             .grid {
                 .card {
                     h3 { "The most that each device holds" }
-                    @for device in plan.memory.iter().filter(|device| total(device) > 0.0) { (peak(plan, device, most)) }
+                    @for device in plan.memory.iter().filter(|device| total(device) > 0.0) {
+                        (peak(plan, device, most))
+                    }
+                    (largest_copies(plan))
                 }
                 @if let Some(schedule) = plan.schedule.as_ref().filter(|schedule| !schedule.buffers.is_empty()) {
                     .card { (over_time(plan, schedule).inline()) }
@@ -43,15 +46,39 @@ fn peak(plan: &Plan, device: &DeviceMemory, most: f64) -> Markup {
             b { (printable(&device.device)) }
             @match (device.capacity_bytes, device.excess_bytes()) {
                 (None, _) => span {},
-                (Some(capacity), 0) => span.muted { (units::percent(held as f64 / capacity.max(1) as f64)) " of " (units::bytes(capacity)) },
+                (Some(capacity), 0) => span.muted {
+                    (units::percent(held as f64 / capacity.max(1) as f64)) " of " (units::bytes(capacity))
+                },
                 (Some(capacity), excess) => span.over { (units::bytes(excess)) " over its " (units::bytes(capacity)) },
             }
             b { (units::bytes(held)) }
-            .bar { @for (name, bytes, pattern) in amounts(device) { (segment(bytes as f64, most, colour, pattern, name)) } }
+            .bar {
+                @for (name, bytes, pattern) in amounts(device) {
+                    (segment(bytes as f64, most, colour, pattern, name))
+                }
+            }
         }
         p.legend {
             @for (name, bytes, pattern) in amounts(device) {
-                @if bytes > 0 { span { i class=(pattern) style={ "--c:" (colour) } {} (name) " " b { (units::bytes(bytes)) } } }
+                @if bytes > 0 { (key(colour, pattern, name, &units::bytes(bytes))) }
+            }
+        }
+    }
+}
+
+fn largest_copies(plan: &Plan) -> Markup {
+    let mut copies = Vec::from_iter(&plan.transfers);
+    copies.sort_by_key(|copy| std::cmp::Reverse(copy.bytes));
+    html! {
+        @if !copies.is_empty() {
+            h3 { "The largest copies" }
+            .copies {
+                @for copy in copies.into_iter().take(5) {
+                    span.tail title=(printable(&copy.tensor)) { bdi { (printable(&copy.tensor)) } }
+                    span.muted { (printable(&copy.from)) " → " (printable(&copy.to)) }
+                    b.amount { (units::bytes(copy.bytes)) }
+                    span.amount.muted { (units::time(copy.cost_ms)) }
+                }
             }
         }
     }

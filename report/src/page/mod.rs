@@ -56,7 +56,7 @@ impl Page {
                 ("title", &text(&self.title)),
                 ("subtitle", &text(&self.subtitle)),
                 ("version", env!("CARGO_PKG_VERSION")),
-                ("style", web!("page.css", "plan.css")),
+                ("style", web!("page.css", "table.css", "plan.css", "lanes.css", "details.css")),
                 ("links", &links.0),
                 ("sections", &sections.0),
                 ("data", &data),
@@ -113,4 +113,9 @@ fn segment(part: f64, whole: f64, colour: &str, pattern: &str, tip: &str) -> Mar
                 style=(format!("--c:{colour};width:{:.2}%", 100.0 * part / whole)) {}
         }
     }
+}
+
+/// A legend's entry for such a stretch.
+fn key(colour: &str, pattern: &str, name: &str, amount: &str) -> Markup {
+    html! { span { i class=(pattern) style={ "--c:" (colour) } {} (printable(name)) " " b { (amount) } } }
 }

@@ -1,9 +1,9 @@
 //! The top of a plan's page: where it runs, how long it takes, and how that compares.
 
 use maud::{Markup, html};
-use opsplit_plan::{Explanation, Plan};
+use opsplit_plan::{Explanation, Partition, Plan, Transfer};
 
-use super::{segment, sentence};
+use super::{key, segment, sentence};
 use crate::findings::{self, Standing};
 use crate::{palette, printable, schedule, units};
 
@@ -25,6 +25,8 @@ pub(super) fn section(plan: &Plan, explanation: Option<&Explanation>) -> Markup 
         html! {
             @if standing.is_baseline {
                 (segment(ms, longest, palette::GREY, "faint", &standing.title))
+            } @else if ms != plan.predicted_ms {
+                (segment(ms, longest, "var(--ink)", "solid", &standing.title))
             } @else {
                 @for Part { name, ms: share, colour, pattern } in &parts {
                     (segment(ms * share / work, longest, colour, pattern, name))
@@ -34,10 +36,16 @@ pub(super) fn section(plan: &Plan, explanation: Option<&Explanation>) -> Markup 
     };
     html! {
         .card.verdict {
+            @if let Some(explanation) = explanation { p.lead { (sentence(&explanation.verdict.text)) } }
             div {
                 p.placement { (printable(&placement(plan))) }
                 p.figure { (units::time(plan.objective_ms())) @if is_pipeline { small { " a result" } } }
-                @if let Some(explanation) = explanation { p { (sentence(&explanation.verdict.text)) } }
+                p.legend {
+                    @for Part { name, ms, colour, pattern } in &parts {
+                        (key(colour, pattern, name, &units::time(*ms)))
+                    }
+                    @if schedule::concurrent(plan).is_some() { span { "These can overlap." } }
+                }
             }
             div {
                 @for standing in &standings {
@@ -47,12 +55,6 @@ pub(super) fn section(plan: &Plan, explanation: Option<&Explanation>) -> Markup 
                         b { (standing.ms.map_or("–".to_owned(), units::time)) }
                         .bar { @if let Some(ms) = standing.ms { (bar(standing, ms)) } }
                     }
-                }
-                p.legend {
-                    @for Part { name, ms, colour, pattern } in &parts {
-                        span { i class=(pattern) style={ "--c:" (colour) } {} (printable(name)) " " b { (units::time(*ms)) } }
-                    }
-                    @if schedule::concurrent(plan).is_some() { span { "partly at once" } }
                 }
             }
             @let confidence = findings::confidence(plan).join(" ");
@@ -71,41 +73,36 @@ fn placement(plan: &Plan) -> String {
     let names = plan.devices.iter().map(|device| device.name.as_str());
     let used = Vec::from_iter(names.filter(|&name| partitions().any(|part| part.device == name)));
     match used.as_slice() {
-        [] => "Nothing is left to run".to_owned(),
-        [only] => format!("All on the {only}"),
-        [first, second] => format!("Split between {first} and {second}"),
-        many => format!("Split across {} devices", many.len()),
+        [] => "This plan has nothing to run".to_owned(),
+        [only] => format!("This plan, all on the {only}"),
+        [first, second] => format!("This plan, on {first} and {second}"),
+        many => format!("This plan, on {} devices", many.len()),
     }
 }
 
 /// Each device's ops, then launches and copies. Those inside a body are taken out of the host's ops, which hold them.
 fn parts(plan: &Plan) -> Vec<Part> {
-    let mut ops = vec![0.0; plan.devices.len()];
-    let (mut launches, mut copies) = (0.0, 0.0);
-    for part in &plan.partitions {
-        ops[findings::device_position(plan, &part.device).unwrap_or_default()] +=
-            part.cost_ms - part.launch_ms;
-        launches += part.launch_ms;
-    }
-    let mut inner = (vec![0.0; ops.len()], 0.0, 0.0);
-    for body in &plan.bodies {
-        let runs = body.runs as f64;
-        for part in &body.partitions {
+    // A slot for each device, then one for launches and one for copies.
+    let count = plan.devices.len();
+    let add = |slots: &mut [f64], runs: f64, partitions: &[Partition], transfers: &[Transfer]| {
+        for part in partitions {
             let device = findings::device_position(plan, &part.device).unwrap_or_default();
-            inner.0[device] += runs * (part.cost_ms - part.launch_ms);
-            inner.1 += runs * part.launch_ms;
+            slots[device] += runs * (part.cost_ms - part.launch_ms);
+            slots[count] += runs * part.launch_ms;
         }
-        inner.2 += runs * body.transfers.iter().map(|copy| copy.cost_ms).sum::<f64>();
-    }
+        slots[count + 1] += runs * transfers.iter().map(|copy| copy.cost_ms).sum::<f64>();
+    };
+    let [mut slots, mut inner] = [vec![0.0; count + 2], vec![0.0; count + 2]];
+    add(&mut slots, 1.0, &plan.partitions, &plan.transfers);
+    plan.bodies.iter().for_each(|body| add(&mut inner, body.runs as f64, &body.partitions, &body.transfers));
     // `runs` counts every branch, and the plan charges only the dearest, so this can exceed what the host holds.
-    let off_host = inner.0[1..].iter().sum::<f64>() + inner.1 + inner.2;
-    let scale = if off_host > ops[0] { ops[0] / off_host } else { 1.0 };
-    ops[0] -= scale * off_host;
-    ops.iter_mut().zip(&inner.0).skip(1).for_each(|(ms, inner)| *ms += scale * inner);
-    launches += scale * inner.1;
-    copies += scale * inner.2 + plan.transfers.iter().map(|copy| copy.cost_ms).sum::<f64>();
+    let moved: f64 = inner[1..].iter().sum();
+    let scale = if moved > slots[0] { slots[0] / moved } else { 1.0 };
+    slots[0] -= scale * moved;
+    slots.iter_mut().zip(inner).skip(1).for_each(|(ms, inner)| *ms += scale * inner);
+    let (launches, copies) = (slots[count], slots[count + 1]);
 
-    let devices = plan.devices.iter().zip(ops).enumerate();
+    let devices = plan.devices.iter().zip(slots).enumerate();
     let devices = devices
         .map(|(index, (device, ms))| (format!("{} ops", device.name), ms, palette::colour(index), "solid"));
     let overheads = [("launches", launches, "solid"), ("copies", copies, "striped")];

@@ -20,7 +20,7 @@ pub(crate) fn bars(title: String, note: String, bars: &[Bar]) -> Figure {
     let widest = |text: fn(&Bar) -> &str, most: f64| {
         px(bars.iter().map(|bar| text_width(text(bar))).fold(0.0, f64::max).min(most) + 10.0)
     };
-    let (left, right) = (widest(|bar| &bar.name, 0.48 * WIDTH), widest(|bar| &bar.label, 0.3 * WIDTH));
+    let (left, right) = (widest(|bar| &bar.name, 0.48 * WIDTH), widest(|bar| &bar.label, 0.36 * WIDTH));
     let most = bars.iter().map(|bar| bar.value).fold(f64::MIN_POSITIVE, f64::max);
     let body = html! {
         @for (row, bar) in bars.iter().enumerate() {

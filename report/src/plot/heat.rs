@@ -49,6 +49,14 @@ impl Heat<'_> {
                     }
                 }
             }
+            @if width > 56.0 && height > 18.0 {
+                g text-anchor="middle" pointer-events="none" {
+                    @for &(column, row, _, ms) in &cells {
+                        text x=(x(column as f64 + 0.5)) y=(y(row as f64 + 0.5) + 4.0)
+                            fill=(if share(ms) > 0.55 { "#fff" } else { "#1b2230" }) { (units::time(ms)) }
+                    }
+                }
+            }
             g opacity="0.7" {
                 @for (column, &at) in columns.iter().enumerate().step_by(x_stride) {
                     @let label = fitted(&x_values[at], 110.0);

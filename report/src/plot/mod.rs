@@ -8,7 +8,7 @@ mod heat;
 mod scale;
 pub(crate) mod sweep;
 
-use bars::{Bar, bars};
+pub(crate) use bars::{Bar, bars};
 pub(crate) use chart::{Chart, Point, Series, Style};
 use heat::Heat;
 use maud::{Markup, html};

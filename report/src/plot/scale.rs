@@ -23,9 +23,10 @@ impl Unit<'_> {
             Self::Plain(unit) => format!("{} {unit}", units::significant(value)),
         };
         let (number, unit) = text.split_once(' ').unwrap_or((&text, ""));
-        let has_zeros = number.contains('.') && !number.contains('e');
-        let number = if has_zeros { number.trim_end_matches('0').trim_end_matches('.') } else { number };
-        format!("{number} {unit}").trim_end().to_owned()
+        let (digits, exponent) = number.split_at(number.find('e').unwrap_or(number.len()));
+        let digits =
+            if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits };
+        format!("{digits}{exponent} {unit}").trim_end().to_owned()
     }
 }
 

@@ -115,15 +115,7 @@ impl<'a> Slice<'a> {
 
         let times = series.iter().flat_map(|series| &series.points).map(|point| point.y);
         let y = Axis::suiting("", Unit::Milliseconds, times, 20.0);
-        let (least, middle, most) =
-            [0, order.len() / 2, order.len() - 1].map(|nth| numbers[order[nth]]).into();
-        let x = Axis {
-            // Values that crowd at the low end were made by multiplying.
-            is_logarithmic: least > 0.0 && most >= 8.0 * least && middle < 0.4 * (least + most),
-            from_zero: false,
-            ticks: if order.len() <= 12 { order.iter().map(|&at| numbers[at]).collect() } else { Vec::new() },
-            ..Axis::linear(&swept.key, Unit::Plain(&swept.unit))
-        };
+        let x = across(swept, order.iter().map(|&at| numbers[at]).collect());
         let shown = Vec::from_iter(other.into_iter().chain([axis]));
         let marks = self.crossovers(axis, other, x.unit);
         Chart {
@@ -169,8 +161,26 @@ impl<'a> Slice<'a> {
         let axes =
             pair.map(|axis| (self.sweep.axes[axis].key.as_str(), self.sweep.axes[axis].values.as_slice()));
         let ms = |at: [usize; 2]| objective_ms(self.sweep, self.point(pair.into_iter().zip(at)));
-        Heat { title: format!("{} by both", quantity(self.sweep)), note: self.context(&pair), axes, ms: &ms }
-            .draw()
+        Heat {
+            title: format!("{} on a grid", quantity(self.sweep)),
+            note: self.context(&pair),
+            axes,
+            ms: &ms,
+        }
+        .draw()
+    }
+}
+
+/// The numbers rise.
+fn across(swept: &SweptAxis, numbers: Vec<f64>) -> Axis<'_> {
+    let [least, middle, most] = [0, (numbers.len() - 1) / 2, numbers.len() - 1].map(|nth| numbers[nth]);
+    let are_short = numbers.iter().all(|&number| units::significant(number).len() <= 5);
+    Axis {
+        // Values that crowd at the low end were made by multiplying.
+        is_logarithmic: least > 0.0 && most > 5.0 * least && middle < 0.4 * (least + most),
+        from_zero: false,
+        ticks: if are_short && numbers.len() <= 12 { numbers } else { Vec::new() },
+        ..Axis::linear(&swept.key, Unit::Plain(&swept.unit))
     }
 }
 
