@@ -8,7 +8,7 @@ With the runtime's optimisations off, outputs must be bit-identical unless the p
 model is cut into files. With them on, a cut between files or composites can lose a fusion too. Outputs must then
 be within a share of the original's largest magnitude: 0.1% for float models, and 1% for those that round to 16 or
 fewer bits inside. Every export that is not bit-identical is listed. Outputs that hold NaN, or one value
-throughout, would prove nothing and are a failure.
+throughout, would prove nothing: such a model returns inner tensors too, and fails if that does not help.
 Models that the runtimes cannot run must still export, and onnx.checker must accept every file of a model that it
 accepts.
 """
@@ -26,8 +26,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import flatbuffers
 import numpy as np
 import onnx
+from ai_edge_litert import schema_py_generated as schema
 from export_runners import Runner, Tensors, interpreter, model_runner, onnx_session, split_runner, tensor_name
 
 FLOAT_TOLERANCE = 1e-3
@@ -157,7 +159,23 @@ def difference(expected: list[Tensors], runner: Runner, subject: Subject, keeps_
 def is_telling(expected: list[Tensors]) -> bool:
     """Whether a wrong export could show in these outputs."""
     numbers = np.concatenate([tensor.astype(np.float64).ravel() for outputs in expected for tensor in outputs.values()])
-    return not np.isnan(numbers).any() and numbers.min() < numbers.max()
+    return bool(not np.isnan(numbers).any() and numbers.min() < numbers.max())
+
+
+def with_inner_outputs(path: Path, folder: Path) -> Path:
+    """A copy of a model with placeholder weights that also returns what its last node reads, or in TFLite all."""
+    copy = folder / path.name
+    if path.suffix == ".onnx":
+        model = onnx.shape_inference.infer_shapes(onnx.load(path))
+        model.graph.output.extend(info for info in model.graph.value_info if info.name == model.graph.node[-1].input[0])
+        onnx.save(model, copy)
+    else:
+        stored, builder = schema.ModelT.InitFromPackedBuf(path.read_bytes()), flatbuffers.Builder()
+        main = stored.subgraphs[0]
+        main.outputs = [tensor for op in main.operators for tensor in op.outputs]
+        builder.Finish(stored.Pack(builder), b"TFL3")
+        copy.write_bytes(builder.Output())
+    return copy
 
 
 def checker_accepts(path: Path) -> bool:
@@ -214,13 +232,14 @@ class Check:
             yield f"random {seed}", self.opsplit(*start, "--system", system, "--placement", placement)
 
     def subject(self, subject: Subject) -> None:
-        expected = {}
+        is_onnx, expected = subject.path.suffix == ".onnx", {}
+        if subject.runs and not is_telling(list(map(model_runner(subject.path, True, subject.graph), subject.feeds))):
+            subject.path = with_inner_outputs(subject.path, self.folder)
         for optimised in [False, True][0 if subject.runs_unoptimised else 1 :] if subject.runs else []:
             expected[optimised] = list(map(model_runner(subject.path, optimised, subject.graph), subject.feeds))
         if not all(map(is_telling, expected.values())):
             self.counts["failed"] += 1
             print(f"FAILED {subject.path.name} {subject.graph}: its own outputs prove nothing", flush=True)
-        is_onnx = subject.path.suffix == ".onnx"
         must_pass_checker = is_onnx and checker_accepts(subject.path)
         for label, plan in self.plans(subject):
             for form in ["annotated", "outlined", "split"][0 if is_onnx else 1 :]:
