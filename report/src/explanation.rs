@@ -99,7 +99,12 @@ fn refusals(explanation: &Explanation, detail: Detail) -> String {
     let total = explanation.unrefused_ms.filter(|_| all.len() > 1).map(|ms| match ms < explanation.plan_ms {
         true => {
             let stranded = units::counted(explanation.stranded.len(), "stranded op");
-            format!("Supporting {them} would free {stranded}, and give {}.", units::time(ms))
+            let frees = if explanation.stranded.is_empty() {
+                String::new()
+            } else {
+                format!("free {stranded}, and ")
+            };
+            format!("Supporting {them} would {frees}give {}.", units::time(ms))
         }
         false => format!("Supporting {them} would not make this plan faster."),
     });

@@ -70,6 +70,10 @@ pub(super) fn plan(case: &Case, selector: &str, device: usize, lifted: Option<Ch
         }
         Err(error) => {
             let (why, failure) = match error {
+                // The pin is ours, not the user's.
+                Error::Placement { cause: Cause::ImpossiblePin { pin, cause }, .. } => {
+                    (cause.clone(), Some(Cause::ImpossiblePin { pin, cause }))
+                }
                 Error::Placement { cause, .. } => (cause.to_string(), Some(cause)),
                 other => (other.to_string(), None),
             };

@@ -174,7 +174,9 @@ impl Wording {
                 case.plan.partitions.len(),
                 freed.totals.devices.iter().map(|device| device.partitions).sum(),
             ) {
-                (now, then) if now > then => format!(", which makes {now} partitions of {then}"),
+                (now, then) if now > then => {
+                    format!(", which cuts the plan into {now} partitions, not {then}")
+                }
                 _ => String::new(),
             },
             more if stranded.iter().all(|&op| case.placement[op] == Some(HOST as u16)) => {
