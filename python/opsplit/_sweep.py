@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -78,7 +79,7 @@ def sweep(
             raise TypeError("a study's file takes only 'threads', 'progress' and 'allow_programs'")
         os.stat(models)
         return Sweep(_native.Sweep((models, options.get("allow_programs", False)), threads, progress))
-    named = models.items() if isinstance(models, Mapping) else [(None, model) for model in _listed(models)]
+    named = models.items() if isinstance(models, Mapping) else _told_apart(_listed(models))
     design = {
         "models": [(name, *locate(model, sizes_among(options))) for name, model in named],
         "questions": [Question(each, options) for each in _listed(system)],
@@ -91,6 +92,19 @@ def sweep(
 
 def _listed(given: Any) -> list[Any]:
     return list(given) if isinstance(given, (list, tuple)) else [given]
+
+
+def _told_apart(models: list[Source]) -> list[tuple[str | None, Source]]:
+    """Each with a name, if its own is also another's."""
+    labels = [
+        os.fspath(model) if isinstance(model, (str, os.PathLike)) else getattr(model, "name", "model")
+        for model in models
+    ]
+    names, twins = Counter(map(os.path.basename, labels)), Counter(labels)
+    return [
+        (f"{label} #{number}" if twins[label] > 1 else label if names[os.path.basename(label)] > 1 else None, model)
+        for number, (label, model) in enumerate(zip(labels, models, strict=True), 1)
+    ]
 
 
 def _values(key: str, values: str | Iterable[Any]) -> str | list[str]:

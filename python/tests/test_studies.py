@@ -39,6 +39,13 @@ def test_a_sweep_takes_named_models_with_their_own_sizes() -> None:
     )
 
 
+def test_a_sweep_tells_models_of_one_name_apart() -> None:
+    Path("old").mkdir()
+    Path("old/dense.onnx").write_bytes(Path("dense.onnx").read_bytes())
+    sweep = opsplit.sweep(["dense.onnx", "old/dense.onnx", dense(), dense()], vary={"dim.rows": [1]})
+    assert sweep.models == ["dense.onnx", "old/dense.onnx", "model #3", "model #4"]
+
+
 def test_a_study_is_read_from_its_file() -> None:
     Path("study.toml").write_text('version = 1\nmodels = ["keypoints.tflite"]\nvary."gpu.cores" = [1, 8]')
     assert opsplit.sweep("study.toml", threads=1).to_dict() == command("sweep study.toml")
