@@ -51,6 +51,15 @@ impl Budget {
     }
 }
 
+/// For all of an ONNX model's graphs but its subgraphs, or for one function of another format.
+pub(crate) fn check_op_count(ops: usize) -> Result<()> {
+    const MAX_OPS: usize = 2_000_000;
+    if ops > MAX_OPS {
+        bail!("it has more ops than the limit of {MAX_OPS}");
+    }
+    Ok(())
+}
+
 /// What a copy of a value of this type takes.
 pub(crate) fn value_bytes(declared: &TensorType) -> usize {
     size_of::<opsplit_graph::Value>() + declared.shape.as_deref().map_or(0, size_of_val)

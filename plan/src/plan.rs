@@ -258,7 +258,7 @@ pub struct ExceededLimit {
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("not an opsplit plan: {0}")]
-    Malformed(#[from] serde_json::Error),
+    Malformed(serde_json::Error),
     #[error("the plan has format version {0}, and this opsplit reads version {current}", current = Plan::VERSION)]
     Version(u32),
 }
@@ -296,8 +296,8 @@ impl Plan {
         struct Header {
             version: u32,
         }
-        match serde_json::from_str::<Header>(text)?.version {
-            Self::VERSION => Ok(serde_json::from_str(text)?),
+        match serde_json::from_str::<Header>(text).map_err(ReadError::Malformed)?.version {
+            Self::VERSION => serde_json::from_str(text).map_err(ReadError::Malformed),
             other => Err(ReadError::Version(other)),
         }
     }

@@ -96,6 +96,15 @@ fn mlir_that_multiplies_itself_is_refused() {
 }
 
 #[test]
+fn ops_are_counted_before_they_are_decoded() {
+    // Protobuf: a graph of 2^22 bytes, which are all empty nodes.
+    let model = [&[0x08, 8, 0x3a, 0x80, 0x80, 0x80, 0x02][..], &[0x0a, 0].repeat(1 << 21)].concat();
+    let folder = Folder::new();
+    folder.write("many.onnx", model);
+    assert_refused(&folder, "inspect many.onnx", "more ops than the limit of 2000000");
+}
+
+#[test]
 fn folding_has_a_limit() {
     let mut b = Builder::new(Dialect::Onnx);
     let (item, sizes) = (b.input("item", I64, &[1]), b.ints(&[1; 256]));

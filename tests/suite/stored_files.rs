@@ -34,3 +34,28 @@ fn the_published_plan_schema_is_current() {
         "run `opsplit schema plan > docs/plan.schema.json`"
     );
 }
+
+#[test]
+fn files_read_alike_however_they_are_saved() {
+    let folder = Folder::new();
+    let times = "model,placement,ms\nexample,cpu,5\nexample,gpu,2.5\n";
+    let problem = r#"{"devices": [{"name": "µ", "launch_ns": 1}], "links": [], "tensors": [],
+        "ops": [{"cost_ns": [5], "inputs": [], "outputs": []}], "outputs": []}"#;
+    let plan = folder.text("plan example.tflite --json");
+    for (name, text, words) in [
+        ("mine.toml", folder.text("targets coral-usb3"), "plan example.tflite --system"),
+        ("times.csv", times.into(), "fit --parameter gpu.runtime.tflite.launch"),
+        ("placement.json", "[\"cpu\",\n\"gpu\"]".into(), "plan dense.onnx --dim seq=2 --placement"),
+        ("problem.json", problem.into(), "solve"),
+        ("plan.json", plan, "simulate"),
+        ("model.mlir", folder.text("opt example.tflite --elide-constants"), "inspect"),
+    ] {
+        let result = |bytes: Vec<u8>| {
+            folder.write(name, bytes);
+            folder.text(&format!("{words} {name}"))
+        };
+        let (windows, clean) = (format!("\u{feff}{}", text.replace('\n', "\r\n")), result(text.into()));
+        assert_eq!(result(windows.encode_utf16().flat_map(u16::to_le_bytes).collect()), clean, "{name}");
+        assert_eq!(result(windows.into()), clean, "{name}");
+    }
+}

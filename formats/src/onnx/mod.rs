@@ -17,7 +17,7 @@ use bytes::Bytes;
 use opsplit_graph::{Dialect, Entry, Model};
 
 use crate::error::{Error, Result, bail};
-use crate::limits::{Budget, MAX_NESTING};
+use crate::limits::{Budget, MAX_NESTING, check_op_count};
 pub(crate) use explorer::{Ids, explorer_ids};
 use generated::onnx as proto;
 pub(crate) use write::{encode, external_locations};
@@ -25,6 +25,7 @@ pub(crate) use write::{encode, external_locations};
 const GROWTH: usize = 128;
 
 pub(crate) fn read(file: &Bytes) -> Result<Model> {
+    check_op_count(count_nodes(file))?;
     let budget = Budget::new(file.len(), GROWTH);
     // A body is three messages deep (node, attribute, graph), and a value's type a few more.
     let model: proto::ModelView = DecodeOptions::new()
@@ -42,6 +43,16 @@ pub(crate) fn read(file: &Bytes) -> Result<Model> {
     let (functions, function) = graph::read_all(file, &model, main, budget)?;
     let entries = vec![Entry { name: functions[function].name.clone(), function, input_aliases: Vec::new() }];
     Ok(Model { dialect: Dialect::Onnx, functions, entries, source: Default::default() })
+}
+
+/// Without decoding them, which takes several times the memory that the decoder counts.
+fn count_nodes(file: &[u8]) -> usize {
+    let nodes = |field: wire::Field| match field.number {
+        numbers::model::GRAPH => wire::numbered(field.payload, numbers::graph::NODES).count(),
+        numbers::model::FUNCTIONS => wire::numbered(field.payload, numbers::function::NODES).count(),
+        _ => 0,
+    };
+    wire::fields(file).map(nodes).sum()
 }
 
 fn explain(error: &DecodeError, file: &[u8], budget: &Budget) -> Error {

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use smol_str::{SmolStr, format_smolstr};
 
 use crate::error::{Result, Within, bail};
-use crate::limits::value_bytes;
+use crate::limits::{check_op_count, value_bytes};
 use crate::names::Names;
 pub(crate) use extras::{Extras, Sparse};
 use flatbuffer::{Buffer, Table};
@@ -103,7 +103,9 @@ impl<'a> Reader<'a> {
         let inputs = ports(slots::subgraph::INPUTS).within(|| "inputs".into())?;
         function.outputs = ports(slots::subgraph::OUTPUTS).within(|| "outputs".into())?;
         function.inputs = inputs;
-        for (index, operator) in subgraph.tables(slots::subgraph::OPERATORS)?.iter().enumerate() {
+        let operators = subgraph.tables(slots::subgraph::OPERATORS)?;
+        check_op_count(operators.len())?;
+        for (index, operator) in operators.iter().enumerate() {
             let op = self.operator(operator, &function).within(|| format!("operator {index}"))?;
             function.ops.push(op);
         }

@@ -10,6 +10,7 @@ use super::location::Target;
 use super::scopes::Use;
 use super::{Call, Parser, tfl};
 use crate::error::{Error, Result};
+use crate::limits::check_op_count;
 use crate::mlir::attribute::Fields;
 use crate::mlir::cursor::Cursor;
 use crate::mlir::dialect::{self, Family};
@@ -256,6 +257,7 @@ impl<'a> Parser<'a> {
         tfl::restore(&op_type, &mut op, &mut function.values);
         let implied = op.attrs.bytes().saturating_sub(stated);
         function.ops.push(op);
+        check_op_count(function.ops.len()).map_err(|error| error.at_offset(self.cursor.at))?;
         self.cursor.charge(size_of::<Op>() + implied)
     }
 
