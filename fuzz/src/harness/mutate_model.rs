@@ -2,12 +2,15 @@
 
 use fastrand::Rng;
 use opsplit::formats::{Format, fixtures, read_bytes};
-use opsplit::graph::{Attr, Data, DeclaredDim, ElementType, Op, Value, ValueId, type_names};
+use opsplit::graph::{Attr, Data, DeclaredDim, ElementType, Function, Op, Value, ValueId, type_names};
 use strum::VariantArray;
 
 pub fn mutate(file: &[u8], format: Format, rng: &mut Rng) -> Option<Vec<u8>> {
     let mut model = read_bytes(file.to_vec(), format).ok()?;
-    let (dialect, callee) = (model.dialect, rng.choice(model.functions.keys())?);
+    // ONNX writes a body inside its op, so the writer would never finish one that holds itself.
+    let is_leaf = |function: &Function| function.ops.values().all(|op| op.bodies.is_empty());
+    let callees = model.functions.iter().filter(|(_, function)| format != Format::Onnx || is_leaf(function));
+    let (dialect, callee) = (model.dialect, rng.choice(callees.collect::<Vec<_>>())?.0);
     let function = rng.choice(model.functions.values_mut())?;
     let (value, id) = (rng.choice(function.values.keys())?, rng.choice(function.ops.keys())?);
     match rng.u8(..16) {
