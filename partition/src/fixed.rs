@@ -69,7 +69,7 @@ pub(crate) fn settle(
             units.iter().for_each(|&unit| devices[unit] = device);
         }
     }
-    Ok(problem.group(&devices))
+    problem.group(&devices)
 }
 
 /// The disjoint sets of units that must share a device, each with the first group that is part of it.

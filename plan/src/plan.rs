@@ -261,6 +261,8 @@ pub enum ReadError {
     Malformed(serde_json::Error),
     #[error("the plan has format version {0}, and this opsplit reads version {current}", current = Plan::VERSION)]
     Version(u32),
+    #[error("the plan is damaged: {0}; plan again")]
+    Damaged(&'static str),
 }
 
 impl Plan {
@@ -296,9 +298,28 @@ impl Plan {
         struct Header {
             version: u32,
         }
-        match serde_json::from_str::<Header>(text).map_err(ReadError::Malformed)?.version {
-            Self::VERSION => serde_json::from_str(text).map_err(ReadError::Malformed),
-            other => Err(ReadError::Version(other)),
+        let plan: Self = match serde_json::from_str::<Header>(text).map_err(ReadError::Malformed)?.version {
+            Self::VERSION => serde_json::from_str(text).map_err(ReadError::Malformed)?,
+            other => return Err(ReadError::Version(other)),
+        };
+        plan.damage().map_or(Ok(plan), |fault| Err(ReadError::Damaged(fault)))
+    }
+
+    /// Positions are checked once, so that views can index freely.
+    fn damage(&self) -> Option<&'static str> {
+        let mut ops = (self.partitions.iter().flat_map(|part| &part.ops))
+            .chain(self.ops.iter().filter_map(|op| op.fused_with.as_ref()))
+            .chain(self.rewrites.iter().map(|rewritten| &rewritten.op));
+        let bodies = self.bodies.iter().map(|body| (&body.partitions, &body.transfers));
+        let mut graphs = bodies.chain([(&self.partitions, &self.transfers)]);
+        if self.devices.is_empty() {
+            Some("it has no devices")
+        } else if ops.any(|&op| op >= self.ops.len()) {
+            Some("it refers to an op that it does not list")
+        } else if graphs.any(|(parts, copies)| copies.iter().any(|copy| copy.before >= Some(parts.len()))) {
+            Some("a copy comes before a partition that it does not list")
+        } else {
+            None
         }
     }
 }

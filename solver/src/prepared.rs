@@ -37,8 +37,8 @@ impl Prepared {
         solve_valid(self.valid()?, &self.grouper(), starts)
     }
 
-    pub fn group(&self, placement: &[usize]) -> Vec<Partition> {
-        group_with(self, &self.grouper(), placement)
+    pub fn group(&self, placement: &[usize]) -> Result<Vec<Partition>, Error> {
+        Ok(group_with(self.valid()?, &self.grouper(), placement))
     }
 
     pub fn price(&self, partitions: &[Partition]) -> Result<Bill, CheckError> {

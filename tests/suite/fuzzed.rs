@@ -1,7 +1,7 @@
 //! The fuzz targets, on their seeds and a few mutants of each. `findings.rs` has what longer runs found.
 
 #[path = "../../fuzz/src/harness/mod.rs"]
-pub mod harness;
+mod harness;
 
 use fastrand::Rng;
 

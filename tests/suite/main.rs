@@ -12,6 +12,7 @@ mod explain;
 mod export;
 mod export_files;
 mod external;
+mod findings;
 mod fit;
 mod fuzzed;
 mod hostile_names;

@@ -11,7 +11,7 @@ mod write;
 
 use bytes::Bytes;
 use opsplit_graph::{Dialect, EntityRef, Entry, FuncId, Function, Model, PrimaryMap, Source, ValueId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::{SmolStr, format_smolstr};
 
 use crate::error::{Result, Within, bail};
@@ -143,12 +143,14 @@ fn entries(
 fn entry(signature: &Table, functions: &PrimaryMap<FuncId, Function>) -> Result<Entry> {
     let function: FuncId =
         id("subgraph", signature.scalar(slots::signature::SUBGRAPH, 0u32)?, functions.len())?;
-    let Function { values, name: function_name, .. } = &functions[function];
+    let Function { values, inputs, name: function_name, .. } = &functions[function];
+    signature.buffer.charge(size_of_val(&inputs[..]))?;
+    let inputs: FxHashSet<_> = inputs.iter().collect();
     let mut input_aliases = Vec::new();
     for alias in signature.tables(slots::signature::INPUTS)? {
         let value: ValueId = id("tensor", alias.scalar(slots::alias::TENSOR, 0u32)?, values.len())?;
         let name = alias.text(slots::alias::NAME)?;
-        if name != values[value].name {
+        if inputs.contains(&value) && name != values[value].name {
             input_aliases.push((name, value));
         }
     }

@@ -15,7 +15,7 @@ use opsplit::formats::{Format, MlirOptions, WriteOptions, read_chunks_bytes, wri
 use opsplit::graph::{DeclaredDim, Model};
 use opsplit::report::{self, Detail};
 use opsplit::schedule::{Stream, simulate};
-use opsplit::{Bindings, Form, Objective, Output, Plan, Policy, Request, System, Workload, tac};
+use opsplit::{Bindings, Form, Objective, Output, Plan, Policy, Request, Scenario, System, Workload, tac};
 use tempfile::TempDir;
 
 const OBJECTIVES: [Objective; 4] =
@@ -48,6 +48,7 @@ pub struct Rig {
     systems: Vec<System>,
     /// Their files are in the folder.
     workloads: Vec<Workload>,
+    sound_plan: Plan,
 }
 
 impl Rig {
@@ -57,9 +58,10 @@ impl Rig {
             fs::write(folder.path().join(name), bytes).unwrap();
             Workload::open(folder.path().join(name), &Bindings::default()).unwrap()
         };
-        let workloads = seeds::MODELS.into_iter().zip(seeds::models()).map(open).collect();
+        let workloads: Vec<_> = seeds::MODELS.into_iter().zip(seeds::models()).map(open).collect();
         let systems = seeds::systems();
-        Self { folder, tac: System::load("tac", &[]).unwrap(), systems, workloads }
+        let sound_plan = workloads[0].plan(&systems[0], &Request::default()).unwrap();
+        Self { sound_plan, folder, tac: System::load("tac", &[]).unwrap(), systems, workloads }
     }
 
     /// Says whether the input got past its reader. Its hash picks the system, the request and the output.
@@ -117,6 +119,10 @@ impl Rig {
         if rng.u8(..8) == 0 {
             Plan::from_json(&serde_json::to_string(&plan).unwrap()).expect("a saved plan can be read");
         }
+        if rng.u8(..16) == 0 {
+            // The page, with its explanation and advice.
+            worded(Scenario::new(system.clone(), request).html(workload, &plan));
+        }
         show(&plan, rng);
         self.export(workload, &plan, rng)
     }
@@ -124,6 +130,12 @@ impl Rig {
     fn saved_plan(&self, text: &str, rng: &mut Rng) -> Option<()> {
         let plan = worded(Plan::from_json(text))?;
         show(&plan, rng);
+        if rng.u8(..4) == 0 {
+            report::plan_html(&plan, &Default::default(), None);
+            let entries = [("a".into(), Ok(plan.clone())), ("b".into(), Ok(self.sound_plan.clone()))];
+            worded(opsplit::compare(&entries, Default::default()))
+                .map(|comparison| report::comparison_text(&comparison, Detail::Ops));
+        }
         let name = seeds::MODELS.iter().find(|&&name| name == plan.model.name).unwrap_or(&seeds::MODELS[0]);
         if let Some(workload) = worded(Workload::open_for(self.folder.path().join(name), &plan)) {
             self.export(&workload, &plan, rng);
