@@ -141,6 +141,6 @@ pub fn rate(text: &str) -> Result<f64, &'static str> {
     text.trim()
         .parse()
         .ok()
-        .filter(|rate: &f64| rate.is_normal() && *rate > 0.0)
-        .ok_or("expected a positive number")
+        .filter(|rate: &f64| (1e-9..=1e12).contains(rate))
+        .ok_or("expected a positive number, from 1e-9 to 1e12")
 }

@@ -170,7 +170,7 @@ fn a_rate_must_be_a_positive_number() {
             }
         }
     }
-    for rate in ["0", "-1", "nan", "inf"] {
+    for rate in ["0", "-1", "nan", "inf", "1e-300"] {
         folder.assert_fails(&format!("plan example.tflite --rate={rate}"), 2, "a positive number");
     }
 }
