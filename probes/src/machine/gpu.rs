@@ -118,9 +118,13 @@ fn runtime(gpu: &Gpu, fit: &Fit, part: &str) -> Table {
 pub(super) fn link(gpu: &Gpu) -> Table {
     toml! {
         between = ["cpu", "gpu"]
-        bandwidth = (bandwidth(gpu.upload.bandwidth.min(gpu.read_back.bandwidth)))
-        latency = (duration(gpu.upload.latency.max(gpu.read_back.latency)))
-        sources.bandwidth = "Probed: the slower of upload and read-back"
-        sources.latency = "Probed: the slower of upload and read-back"
+        bandwidth = (bandwidth(gpu.upload.bandwidth))
+        latency = (duration(gpu.upload.latency))
+        reverse_bandwidth = (bandwidth(gpu.read_back.bandwidth))
+        reverse_latency = (duration(gpu.read_back.latency))
+        sources.bandwidth = "Probed: uploads"
+        sources.latency = "Probed: uploads"
+        sources.reverse_bandwidth = "Probed: read-backs"
+        sources.reverse_latency = "Probed: read-backs"
     }
 }
