@@ -43,6 +43,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut planner = Planner::new(&workload);
     let table = planner.price(&scenario)?;
     let mut slowest = 0.0_f64;
+    println!("| GPU slower by | Partitions | Whole plan, ms | Totals, ms |\n|---|---|---|---|");
     for factor in [1.0, 2.0, 4.0, 8.0] {
         let throttled = || {
             let mut throttled = table.clone();
@@ -52,11 +53,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let whole = median_ms(|| planner.place(&scenario, &throttled()))?;
         let totals = median_ms(|| planner.totals(&scenario, &throttled()))?;
         let plan = planner.place(&scenario, &throttled())?;
-        let (ops, partitions) = (plan.ops.len(), plan.partitions.len());
-        println!(
-            "gpu {factor}x slower: {ops} ops into {partitions} partitions in {whole:.2} ms of CPU (median); \
-             totals alone in {totals:.2} ms"
-        );
+        let partitions = plan.partitions.len();
+        println!("| {factor} | {partitions} | {whole:.2} | {totals:.2} |");
         slowest = slowest.max(whole);
     }
     if slowest < TARGET_MS { Ok(()) } else { Err(format!("over the target of {TARGET_MS} ms").into()) }

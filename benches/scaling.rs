@@ -22,32 +22,44 @@ fn model(ops: usize) -> Model {
     b.finish(&recent[1..])
 }
 
-fn timed<T>(stage: &str, ops: usize, work: impl FnOnce() -> T) -> T {
-    let start = ProcessTime::now();
-    let result = work();
-    let seconds = start.elapsed().as_secs_f64();
-    println!(
-        "{ops:>9} ops  {stage:<28}{:>9.1} ms{:>8.2} µs an op",
-        seconds * 1e3,
-        seconds * 1e6 / ops as f64
-    );
-    result
+/// Microseconds of CPU an op at each size, by stage.
+#[derive(Default)]
+struct Stages(Vec<(&'static str, Vec<f64>)>);
+
+impl Stages {
+    fn time<T>(&mut self, stage: &'static str, ops: usize, work: impl FnOnce() -> T) -> T {
+        let start = ProcessTime::now();
+        let result = work();
+        let each = start.elapsed().as_secs_f64() * 1e6 / ops as f64;
+        match self.0.iter_mut().find(|(known, _)| *known == stage) {
+            Some((_, times)) => times.push(each),
+            None => self.0.push((stage, vec![each])),
+        }
+        result
+    }
 }
 
 fn main() -> anyhow::Result<()> {
     let system = System::load("laptop", &["gpu.runtime.tflite.max_partitions=1000000".to_owned()])?;
+    let mut stages = Stages::default();
     for ops in [10_000, 100_000, 1_000_000] {
         let mut source = model(ops);
         let copy = source.clone();
-        let workload = timed("infer", ops, || Workload::new("generated", copy, &Bindings::default()))?;
-        let table = timed("price", ops, || workload.price(&system))?;
-        let plan = timed("place", ops, || workload.place(&table, &Request::default()))?;
+        let workload =
+            stages.time("Infer shapes", ops, || Workload::new("generated", copy, &Bindings::default()))?;
+        let table = stages.time("Price", ops, || workload.price(&system))?;
+        let plan = stages.time("Place", ops, || workload.place(&table, &Request::default()))?;
         let mut copy = source.clone();
-        let stage = format!("outline {} partitions", plan.partitions.len());
-        timed(&stage, ops, || opsplit::passes::outline_plan(&mut copy, &plan, |_, op| [op]))?;
-        for pass in [Pass::Annotate, Pass::Outline] {
-            timed(&format!("opt {pass}"), ops, || pass.run(&mut source, &system, &Options::default()))?;
+        stages.time("Outline the plan", ops, || {
+            opsplit::passes::outline_plan(&mut copy, &plan, |_, op| [op])
+        })?;
+        for (stage, pass) in [("`opt`'s annotate", Pass::Annotate), ("`opt`'s outline", Pass::Outline)] {
+            stages.time(stage, ops, || pass.run(&mut source, &system, &Options::default()))?;
         }
+    }
+    println!("| Microseconds an op | 10,000 ops | 100,000 | 1,000,000 |\n|---|---|---|---|");
+    for (stage, times) in stages.0 {
+        println!("| {stage} |{}", String::from_iter(times.iter().map(|each| format!(" {each:.1} |"))));
     }
     Ok(())
 }
