@@ -1,5 +1,7 @@
 //! What a TFLite file says that only a writer needs.
 
+use std::sync::OnceLock;
+
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
@@ -7,6 +9,9 @@ use smol_str::SmolStr;
 use super::flatbuffer::{Buffer, Table};
 use super::slots::{dimension, index_vector, sparsity};
 use crate::error::Result;
+
+/// By the start of each subgraph, tensor and operator: the position of its subgraph, and its own.
+pub(super) type Positions = FxHashMap<usize, (usize, usize)>;
 
 /// Lives in [`crate::stored::Stored`].
 #[derive(Default)]
@@ -18,6 +23,8 @@ pub(crate) struct Extras {
     pub output_names: FxHashMap<SmolStr, Vec<SmolStr>>,
     /// By name, where a sparse constant's layout is, and its values. `None` if subgraphs share the name.
     pub(super) sparse: FxHashMap<SmolStr, Option<(u64, Bytes)>>,
+    /// Found by the first write, and kept for the next: a split model is written part by part.
+    pub(super) positions: OnceLock<Positions>,
 }
 
 pub(crate) struct Sparse {

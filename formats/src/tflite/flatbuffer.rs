@@ -146,8 +146,27 @@ impl<'a> Table<'a> {
     }
 
     pub fn tables(&self, slot: u16) -> Result<Vec<Table<'a>>> {
+        let list = self.list(slot)?;
+        (0..list.length).map(|index| list.table(index)).collect()
+    }
+
+    /// As [`Self::tables`], without visiting any.
+    pub fn list(&self, slot: u16) -> Result<List<'a>> {
         let (start, offsets) = self.vector(slot, 4)?;
-        let positions = (start..start + offsets.len() as u64).step_by(4);
-        positions.map(|at| self.buffer.table(self.buffer.follow(at)?)).collect()
+        Ok(List { buffer: self.buffer, start, length: offsets.len() / 4 })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct List<'a> {
+    buffer: &'a Buffer<'a>,
+    start: u64,
+    pub length: usize,
+}
+
+impl<'a> List<'a> {
+    /// `index` must be below the length.
+    pub fn table(&self, index: usize) -> Result<Table<'a>> {
+        self.buffer.table(self.buffer.follow(self.start + 4 * index as u64)?)
     }
 }

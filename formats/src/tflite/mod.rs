@@ -18,7 +18,7 @@ use crate::error::{Result, Within, bail};
 use crate::limits::{check_op_count, value_bytes};
 use crate::names::Names;
 pub(crate) use extras::{Extras, Sparse};
-use flatbuffer::{Buffer, Table};
+use flatbuffer::{Buffer, List, Table};
 use operator::OperatorCode;
 pub(crate) use operator::{custom_options, default_options};
 pub(crate) use write::{encode, external_locations};
@@ -28,7 +28,7 @@ pub(crate) const SCHEMA_VERSION: u32 = 3;
 
 struct Reader<'a> {
     file: &'a Bytes,
-    buffers: Vec<Table<'a>>,
+    buffers: List<'a>,
     codes: Vec<OperatorCode>,
     subgraph_count: usize,
 }
@@ -47,6 +47,8 @@ pub(crate) fn read(file: &Bytes) -> Result<(Model, Extras)> {
     if subgraphs.is_empty() {
         bail!("the model has no subgraph");
     }
+    // A writer may need a buffer that no tensor names.
+    root.tables(slots::model::BUFFERS)?;
     let reader = Reader::new(file, &root, subgraphs.len())?;
     let mut extras = Extras { file: file.clone(), ..Default::default() };
     let mut functions = PrimaryMap::new();
@@ -69,7 +71,7 @@ impl<'a> Reader<'a> {
     fn new(file: &'a Bytes, root: &Table<'a>, subgraph_count: usize) -> Result<Self> {
         let codes = root.tables(slots::model::OPERATOR_CODES)?;
         let codes = codes.iter().map(OperatorCode::read).collect::<Result<_>>()?;
-        Ok(Self { file, buffers: root.tables(slots::model::BUFFERS)?, codes, subgraph_count })
+        Ok(Self { file, buffers: root.list(slots::model::BUFFERS)?, codes, subgraph_count })
     }
 
     fn subgraph(&self, subgraph: &Table, extras: &mut Extras) -> Result<Function> {

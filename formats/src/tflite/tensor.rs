@@ -54,7 +54,7 @@ impl Reader<'_> {
         if index == 0 {
             return Ok(Bytes::new());
         }
-        let buffer = &self.buffers[position("buffer", index, self.buffers.len())?];
+        let buffer = &self.buffers.table(position("buffer", index, self.buffers.length)?)?;
         self.payload(buffer, slots::buffer::PAYLOAD)
     }
 

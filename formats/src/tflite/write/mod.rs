@@ -7,6 +7,8 @@ mod output;
 mod subgraph;
 mod tensor;
 
+use std::sync::OnceLock;
+
 use bytes::Bytes;
 use indexmap::IndexSet;
 use opsplit_graph::{EntityRef, Entry, FuncId, Model, Span, ValueId};
@@ -14,7 +16,8 @@ use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
 use self::output::{Arrangement, Field, Fields, Offset, Output};
-use super::flatbuffer::{Buffer, Table};
+use super::extras::Positions;
+use super::flatbuffer::{Buffer, List, Table};
 use super::slots::{self, model as slot};
 use super::{Reader, SCHEMA_VERSION, position};
 use crate::error::{Result, Within};
@@ -47,14 +50,8 @@ struct Writer<'a> {
 struct Source<'a> {
     reader: Reader<'a>,
     root: Table<'a>,
-    subgraphs: Vec<Subgraph<'a>>,
-    /// Every subgraph, tensor and operator by the start of its span.
-    records: FxHashMap<usize, Record<'a>>,
-}
-
-struct Subgraph<'a> {
-    table: Table<'a>,
-    tensors: Vec<Table<'a>>,
+    subgraphs: List<'a>,
+    positions: &'a Positions,
 }
 
 #[derive(Clone, Copy)]
@@ -66,13 +63,16 @@ struct Record<'a> {
 
 pub(crate) fn encode(model: &Model, source: Option<&Stored>, options: &WriteOptions) -> Result<Encoded> {
     let file = source.map(|source| source.bytes.clone()).unwrap_or_default();
+    let unkept = OnceLock::new();
+    let positions =
+        source.and_then(|source| source.tflite.as_ref()).map_or(&unkept, |extras| &extras.positions);
     let mut assumed = Arrangement::default();
     loop {
         let buffer = Buffer::already_read(&file);
         let mut writer = Writer {
             model,
             options,
-            source: Source::new(&file, &buffer)?,
+            source: Source::new(&file, &buffer, positions)?,
             out: Output::new(&file, assumed),
             buffers: Vec::new(),
             shared_buffers: FxHashMap::default(),
@@ -101,26 +101,39 @@ pub(crate) fn external_locations(file: &[u8]) -> Result<IndexSet<String>> {
     groups.iter().map(|group| Ok(group.text(slots::external_group::NAME)?.into())).collect()
 }
 
-impl<'a> Source<'a> {
-    fn new(file: &'a Bytes, buffer: &'a Buffer<'a>) -> Result<Self> {
-        let root = if file.is_empty() { Table::empty(buffer) } else { buffer.root()? };
-        let mut records = FxHashMap::default();
-        let mut subgraphs = Vec::new();
-        for (subgraph, table) in root.tables(slot::SUBGRAPHS)?.into_iter().enumerate() {
-            let tensors = table.tables(slots::subgraph::TENSORS)?;
-            for tables in [&[table][..], &tensors, &table.tables(slots::subgraph::OPERATORS)?] {
-                let each = tables.iter().enumerate();
-                records.extend(
-                    each.map(|(index, &table)| (table.span().start, Record { table, subgraph, index })),
-                );
-            }
-            subgraphs.push(Subgraph { table, tensors });
+fn find_positions(root: &Table) -> Result<Positions> {
+    let mut positions = Positions::default();
+    for (subgraph, table) in root.tables(slot::SUBGRAPHS)?.into_iter().enumerate() {
+        let tensors = table.tables(slots::subgraph::TENSORS)?;
+        for tables in [&[table][..], &tensors, &table.tables(slots::subgraph::OPERATORS)?] {
+            positions.extend(
+                tables.iter().enumerate().map(|(index, table)| (table.span().start, (subgraph, index))),
+            );
         }
-        Ok(Self { reader: Reader::new(file, &root, subgraphs.len())?, root, subgraphs, records })
+    }
+    Ok(positions)
+}
+
+impl<'a> Source<'a> {
+    fn new(file: &'a Bytes, buffer: &'a Buffer<'a>, known: &'a OnceLock<Positions>) -> Result<Self> {
+        let root = if file.is_empty() { Table::empty(buffer) } else { buffer.root()? };
+        let positions = match known.get() {
+            Some(positions) => positions,
+            None => find_positions(&root).map(|found| known.get_or_init(|| found))?,
+        };
+        let subgraphs = root.list(slot::SUBGRAPHS)?;
+        Ok(Self { reader: Reader::new(file, &root, subgraphs.length)?, root, subgraphs, positions })
     }
 
     fn record(&self, span: Span) -> Option<Record<'a>> {
-        self.records.get(&span.start).copied()
+        let &(subgraph, index) = self.positions.get(&span.start)?;
+        Some(Record { table: self.root.buffer.table(span.start as u64).ok()?, subgraph, index })
+    }
+
+    /// A stored tensor, by an index that the file gives.
+    fn tensor(&self, subgraph: usize, index: i64) -> Result<Table<'a>> {
+        let tensors = self.subgraphs.table(subgraph)?.list(slots::subgraph::TENSORS)?;
+        tensors.table(position("tensor", index, tensors.length)?)
     }
 
     /// The stored table, or one without fields.
@@ -237,21 +250,17 @@ impl Writer<'_> {
     }
 
     fn stored_signature(&mut self, stored: &Table, subgraph: usize, id: FuncId) -> Result<Offset> {
-        let (function, subgraph) = (&self.model.functions[id], &self.source.subgraphs[subgraph]);
+        let (function, table) = (&self.model.functions[id], self.source.subgraphs.table(subgraph)?);
         let by_span: FxHashMap<_, _> =
             function.values.iter().map(|(id, value)| (value.span.start, id)).collect();
         let ports = |signature_slot, subgraph_slot, values: &[ValueId]| {
             // An edit can replace an input or output, but keeps its position.
-            let by_port: FxHashMap<u32, _> = subgraph
-                .table
-                .scalars(subgraph_slot)?
-                .filter(|&index| index != u32::MAX)
-                .zip(values)
-                .collect();
+            let by_port: FxHashMap<u32, _> =
+                table.scalars(subgraph_slot)?.filter(|&index| index != u32::MAX).zip(values).collect();
             let mut ports = Vec::new();
             for alias in stored.tables(signature_slot)? {
                 let index = alias.scalar(slots::alias::TENSOR, 0u32)?;
-                let tensor = subgraph.tensors[position("tensor", index, subgraph.tensors.len())?];
+                let tensor = self.source.tensor(subgraph, index.into())?;
                 let value = by_port.get(&index).copied().or(by_span.get(&tensor.span().start));
                 let name = alias.text(slots::alias::NAME)?;
                 ports.extend(value.map(|&value| (name, value)));

@@ -7,7 +7,6 @@ use super::output::{Field, Offset};
 use super::{Source, Writer, layout};
 use crate::error::{Result, Within};
 use crate::tflite::flatbuffer::Table;
-use crate::tflite::position;
 use crate::tflite::slots::subgraph as slot;
 
 /// The tensors of a subgraph: its function's values, then those that only stored tables refer to, such as
@@ -29,8 +28,7 @@ impl Tensors {
         if index < 0 {
             return Ok(index);
         }
-        let stored = &source.subgraphs[subgraph].tensors;
-        let table = &stored[position("tensor", index, stored.len())?];
+        let table = &source.tensor(subgraph, index.into())?;
         if let Some(&index) = self.by_span.get(&table.span().start) {
             return Ok(index as i32);
         }
