@@ -84,6 +84,7 @@ pub struct Link {
 }
 
 impl Link {
+    #[inline]
     pub fn copy(&self, bytes: u64) -> Time {
         self.latency + Time((bytes as f64 * self.ps_per_byte).round() as i64)
     }
@@ -105,6 +106,7 @@ pub struct InstanceCosts {
 }
 
 impl InstanceCosts {
+    #[inline]
     pub fn op(&self, op: OpId, device: usize) -> &Result<Estimate, Refusal> {
         &self.ops[device][op.index()]
     }

@@ -66,10 +66,15 @@ impl OpRef {
     }
 }
 
+/// The device of just that name, or else one whose name differs only in letter case.
+pub fn position_of_device<'a>(mut names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
+    let found = names.clone().position(|known| known == name);
+    found.or_else(|| names.position(|known| known.eq_ignore_ascii_case(name)))
+}
+
 pub(crate) fn device_named(table: &CostTable, name: &str) -> Result<usize, Error> {
     let names = || table.devices.iter().map(|device| device.name.as_str());
-    let found = names().position(|known| known == name);
-    found.or_else(|| names().position(|known| known.eq_ignore_ascii_case(name))).ok_or_else(|| {
+    position_of_device(names(), name).ok_or_else(|| {
         let known = names().map(str::to_owned).collect();
         Error::UnknownDevice { name: name.to_owned(), system: table.system.clone(), known }
     })
@@ -137,11 +142,13 @@ impl<'a> Context<'a> {
         OpView { function: &self.model.functions[instance.function], instance, id }
     }
 
+    #[inline]
     pub fn is_folded(&self, instance: InstanceId, op: OpId) -> bool {
         self.table.instances[instance].folded[op.index()]
     }
 
     /// The bodies that an op runs in one instance; none where it is folded.
+    #[inline]
     pub fn runs(&self, instance: InstanceId, op: OpId) -> &'a Runs {
         if self.is_folded(instance, op) {
             &Runs::Nothing
@@ -157,6 +164,7 @@ impl<'a> Context<'a> {
     }
 
     /// The op's own time on a device, unfused and without its bodies.
+    #[inline]
     pub fn own_time(&self, instance: InstanceId, op: OpId, device: usize) -> Result<Time, Refused<'a>> {
         let function = self.analysis.instances[instance].function;
         match self.table.instances[instance].op(op, device) {
@@ -167,9 +175,13 @@ impl<'a> Context<'a> {
     }
 
     /// The op's time on a device, unfused, with its bodies wholly there too.
+    #[inline]
     pub fn whole_time(&self, instance: InstanceId, op: OpId, device: usize) -> Result<Time, Refused<'a>> {
         let own = self.own_time(instance, op, device)?;
-        Ok(own + in_bodies(self.runs(instance, op), |body| self.whole[body][device])?)
+        match self.runs(instance, op) {
+            Runs::Nothing => Ok(own),
+            runs => Ok(own + in_bodies(runs, |body| self.whole[body][device])?),
+        }
     }
 
     /// What keeps an op off a device, in any instance of its scope.
@@ -182,14 +194,19 @@ impl<'a> Context<'a> {
         if device == HOST {
             return None;
         }
-        let times = scope.instances.iter().map(|&(instance, _)| self.whole_time(instance, op, device));
-        let refused = times.filter_map(Result::err).map(Obstacle::Refused);
-        let inside = self.callees(scope, op).flat_map(|callee| self.pinned_inside[callee].iter().enumerate());
-        let elsewhere = inside.filter_map(|(to, op)| op.filter(|_| to != device));
-        let held = self.held_by[scope.function].filter(|_| pinned.is_none());
-        let state = (scope.touches_state[op] && scope.function != self.main().function)
-            .then_some(Obstacle::HostState);
-        refused.chain(elsewhere.chain(held).map(Obstacle::Pinned)).chain(state).next()
+        let mut times = scope.instances.iter().map(|&(instance, _)| self.whole_time(instance, op, device));
+        if let Some(refused) = times.find_map(Result::err) {
+            return Some(Obstacle::Refused(refused));
+        }
+        if !self.pins.is_empty() {
+            let inside =
+                self.callees(scope, op).flat_map(|callee| self.pinned_inside[callee].iter().enumerate());
+            let mut elsewhere = inside.filter_map(|(to, op)| op.filter(|_| to != device));
+            if let Some(op) = elsewhere.next().or(self.held_by[scope.function].filter(|_| pinned.is_none())) {
+                return Some(Obstacle::Pinned(op));
+            }
+        }
+        (scope.touches_state[op] && scope.function != self.main().function).then_some(Obstacle::HostState)
     }
 
     /// Says why an op may not go to a device.

@@ -14,6 +14,7 @@ mod inference_type;
 mod layout;
 mod lower;
 mod memory;
+mod names;
 mod objective;
 mod optimal;
 mod pins;
@@ -31,12 +32,14 @@ use opsplit_plan::{ModelSummary, Plan, PlanTotals};
 
 pub use crate::annotations::function_name;
 use crate::context::Context;
+pub use crate::context::position_of_device;
 use crate::decision::Decision;
 use crate::describe::Decided;
 pub use crate::describe::{assumptions, interval};
 pub use crate::error::Error;
 pub use crate::inference_type::inference_type;
 use crate::memory::Sizes;
+pub use crate::names::FunctionNames;
 use crate::pins::Pins;
 pub use crate::request::{Annotations, Pin, Policy, Request};
 use crate::skeleton::Skeleton;
@@ -65,11 +68,12 @@ pub struct Placer<'a> {
     sizes: Option<Sizes>,
     /// With the shape arithmetic that a placement sends off the host.
     unfolded: Option<Skeleton<'a>>,
+    pins: Option<Pins>,
 }
 
 impl<'a> Placer<'a> {
     pub fn new(model: &'a Model, analysis: &'a Analysis) -> Self {
-        Self { model, analysis, skeleton: None, sizes: None, unfolded: None }
+        Self { model, analysis, skeleton: None, sizes: None, unfolded: None, pins: None }
     }
 
     pub fn plan(
@@ -93,7 +97,9 @@ impl<'a> Placer<'a> {
         describe: impl Fn(&Decided) -> T,
     ) -> Result<T, Error> {
         let entry = self.analysis.instances[self.analysis.main].function;
-        let pins = Pins::resolve(self.model, entry, table, request)?;
+        let known = self.pins.take().filter(|pins| pins.are_for(table, request));
+        let pins =
+            self.pins.insert(known.map_or_else(|| Pins::resolve(self.model, entry, table, request), Ok)?);
         let skeleton = match self.skeleton.take().filter(|skeleton| skeleton.fits(table)) {
             Some(known) => self.skeleton.insert(known),
             None => {
@@ -102,7 +108,7 @@ impl<'a> Placer<'a> {
             }
         };
         opsplit_solver::check_size(skeleton.tensors(), table.devices.len())?;
-        let stock = &Context::new(skeleton, &pins, table);
+        let stock = &Context::new(skeleton, pins, table);
         let sizes = self.sizes.get_or_insert_with(|| Sizes::new(stock));
         sizes.set_rooms(table);
         let rewritten = if request.no_rewrites { None } else { table.rewritten() };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use opsplit_costs::Time;
 use opsplit_graph::InstanceId;
-use opsplit_solver::{Device, Fusion, Prepared, Problem, Tensor, Unit};
+use opsplit_solver::{Device, Fusion, Prepared, Problem, Unit};
 use rustc_hash::FxHashMap;
 
 use crate::HOST;
@@ -20,10 +20,8 @@ pub(crate) fn problems(context: &Context, scope: &Scope, wiring: &Wiring) -> Vec
         allowed.extend(context.devices().map(|device| context.obstacle(scope, op, device).is_none()));
     }
     let each = scope.instances.iter().zip(&wiring.bytes);
-    each.map(|(&(instance, _), bytes)| {
-        priced(context, scope, instance, &wiring.problem, bytes, &allowed).into()
-    })
-    .collect()
+    each.map(|(&(instance, _), bytes)| priced(context, scope, instance, &wiring.problem, bytes, &allowed))
+        .collect()
 }
 
 /// The problems of the scope at `index` once the bodies are placed. `body_time` is `None` for a body that the
@@ -37,19 +35,22 @@ pub(crate) fn with_bodies<'a>(
     if callers.is_empty() {
         return Cow::Borrowed(&context.problems[index]);
     }
-    let mut problems: Vec<_> =
-        context.problems[index].iter().map(|problem| Problem::clone(problem)).collect();
+    let mut units: Vec<_> = context.problems[index].iter().map(|problem| problem.units.clone()).collect();
     for &unit in callers {
         let times = scope.instances.iter().map(|&(instance, _)| {
             in_bodies(context.runs(instance, scope.units[unit]), |body| body_time(body).ok_or(()))
         });
         let times: Result<Vec<Time>, ()> = times.collect();
-        for (position, problem) in problems.iter_mut().enumerate() {
-            let cost = &mut problem.units[unit].cost[HOST];
+        for (position, units) in units.iter_mut().enumerate() {
+            let cost = &mut units[unit].cost[HOST];
             *cost = cost.zip(times.as_ref().ok()).map(|(own, times)| (Time(own) + times[position]).0);
         }
     }
-    problems.into_iter().map(Prepared::from).collect()
+    let repriced = |(problem, units): (&Prepared, _)| {
+        let copy = |tensor: usize| problem.tensors[tensor].copy.clone();
+        problem.repriced(problem.devices.clone(), units, problem.fusions.clone(), copy)
+    };
+    context.problems[index].iter().zip(units).map(repriced).collect()
 }
 
 /// The problem of the one placement that all instances share: their prices, averaged over executions.
@@ -86,10 +87,10 @@ fn priced(
     context: &Context,
     scope: &Scope,
     instance: InstanceId,
-    wiring: &Problem,
+    wiring: &Prepared,
     bytes: &[Option<u64>],
     allowed: &[bool],
-) -> Problem {
+) -> Prepared {
     let unit = |(&op, allowed): (_, &[bool])| {
         let time = |device| match device {
             HOST => context.own_time(instance, op, device),
@@ -98,35 +99,26 @@ fn priced(
         let cost = |device: usize| time(device).ok().filter(|_| allowed[device]).map(|time| time.0);
         Unit { cost: context.devices().map(cost).collect() }
     };
+    let units: Vec<_> = scope.units.iter().zip(allowed.chunks(context.devices().len())).map(unit).collect();
+
+    let fusions = context.table.instances[instance].fusions.iter().filter_map(|fusion| {
+        let mut members: Vec<u32> = fusion.ops.iter().filter_map(|&(op, _)| scope.unit_of[op]).collect();
+        members.sort_unstable();
+        let saving: Time = fusion.ops.iter().map(|&(_, shed)| shed).sum();
+        let is_possible = members.iter().all(|&unit| units[unit as usize].cost[fusion.device].is_some());
+        is_possible.then_some(Fusion { device: fusion.device, units: members, saving: saving.0 })
+    });
+    let fusions = fusions.collect();
+
+    let devices = (context.table.devices.iter())
+        .map(|device| Device { launch: device.launch.0, max_partitions: device.max_partitions });
     let links: Vec<_> = (context.table.links.iter().enumerate())
         .flat_map(|(from, row)| row.iter().enumerate().map(move |(to, link)| (from != to).then_some(link)))
         .collect();
-    let tensor = |(wired, &bytes): (&Tensor, &Option<u64>)| Tensor {
-        readers: wired.readers[..].into(),
-        copy: links
+    wiring.repriced(devices.collect(), units, fusions, |tensor| {
+        links
             .iter()
-            .map(|link| link.zip(bytes).map_or(0, |(link, bytes)| link.copy(bytes).0))
-            .collect(),
-        ..*wired
-    };
-    let devices = context.table.devices.iter();
-    let mut problem = Problem {
-        devices: devices
-            .map(|device| Device { launch: device.launch.0, max_partitions: device.max_partitions })
-            .collect(),
-        units: scope.units.iter().zip(allowed.chunks(context.devices().len())).map(unit).collect(),
-        tensors: wiring.tensors.iter().zip(bytes).map(tensor).collect(),
-        order: wiring.order.clone(),
-        together: wiring.together.clone(),
-        fusions: Vec::new(),
-    };
-    for fusion in &context.table.instances[instance].fusions {
-        let mut units: Vec<u32> = fusion.ops.iter().filter_map(|&(op, _)| scope.unit_of[op]).collect();
-        units.sort_unstable();
-        if units.iter().all(|&unit| problem.units[unit as usize].cost[fusion.device].is_some()) {
-            let saving: Time = fusion.ops.iter().map(|&(_, shed)| shed).sum();
-            problem.fusions.push(Fusion { device: fusion.device, units, saving: saving.0 });
-        }
-    }
-    problem
+            .map(|link| link.zip(bytes[tensor]).map_or(0, |(link, bytes)| link.copy(bytes).0))
+            .collect()
+    })
 }

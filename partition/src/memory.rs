@@ -1,7 +1,7 @@
 //! The sizes of what a model keeps in memory, and what a layout puts on each device.
 
 use opsplit_costs::CostTable;
-use opsplit_graph::{SecondaryMap, ValueId};
+use opsplit_graph::{OpKind, SecondaryMap, ValueId};
 use opsplit_plan::{DeviceMemory, Objective};
 use opsplit_schedule::{Job, Usage, usage};
 use opsplit_solver::{Memory, Partition, Room, Weight};
@@ -105,6 +105,7 @@ fn scope_usage(
 
 /// A scope's tensors and weights, each at its largest. What a body captures is counted in the graph around it.
 fn own(context: &Context, index: usize) -> Memory {
+    use OpKind::{Bitcast, Flatten, Identity, Reshape, Squeeze, Unsqueeze};
     let (scope, wiring) = (&context.scopes[index], &context.wirings[index]);
     let function = &context.model.functions[scope.function];
     let bytes = |value: ValueId| {
@@ -125,6 +126,12 @@ fn own(context: &Context, index: usize) -> Memory {
                 memory.weights.len() as u32 - 1
             });
             memory.weights[weight as usize].readers.push(unit);
+        }
+        let view = context.view(scope.instances[0].0, op);
+        if matches!(view.kind(), Bitcast | Flatten | Identity | Reshape | Squeeze | Unsqueeze) {
+            let tensor = |value: ValueId| wiring.values.binary_search(&value).ok();
+            let source = view.operand_position(0).and_then(|at| tensor((*view.op().inputs.get(at)?)?));
+            memory.views.extend(view.op().writes().next().and_then(tensor).zip(source));
         }
     }
     memory

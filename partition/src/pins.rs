@@ -11,8 +11,11 @@ use crate::annotations::{device_label, device_labelled};
 use crate::context::{OpRef, device_named};
 use crate::{Annotations, Error, Pin, Request};
 
-#[derive(Default)]
 pub(crate) struct Pins {
+    /// With the next two, what they were resolved from.
+    asked: Vec<Pin>,
+    annotations: Annotations,
+    devices: Vec<String>,
     by_op: FxHashMap<OpRef, Pinned>,
 }
 
@@ -20,7 +23,7 @@ pub(crate) struct Pins {
 pub(crate) struct Pinned {
     pub device: usize,
     /// The pin, worded for an error message.
-    pub origin: std::rc::Rc<str>,
+    pub origin: std::sync::Arc<str>,
 }
 
 impl Pins {
@@ -30,7 +33,12 @@ impl Pins {
         table: &CostTable,
         request: &Request,
     ) -> Result<Self, Error> {
-        let mut pins = Self::default();
+        let mut pins = Self {
+            asked: request.pins.clone(),
+            annotations: request.honoured_annotations().clone(),
+            devices: table.devices.iter().map(|device| device.name.clone()).collect(),
+            by_op: FxHashMap::default(),
+        };
         for pin in &request.pins {
             let device = device_named(table, &pin.device)?;
             let pinned = Pinned { device, origin: format!("the pin `{pin}`").into() };
@@ -40,6 +48,12 @@ impl Pins {
         }
         pins.add_annotations(model, table, request.honoured_annotations())?;
         Ok(pins)
+    }
+
+    pub fn are_for(&self, table: &CostTable, request: &Request) -> bool {
+        self.asked == request.pins
+            && self.annotations == *request.honoured_annotations()
+            && table.devices.iter().map(|device| &device.name).eq(&self.devices)
     }
 
     fn add_annotations(

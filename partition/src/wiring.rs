@@ -1,14 +1,14 @@
 //! One function's tensors, and the order that its ops must keep.
 
 use opsplit_graph::{Analysis, EntityRef, Instance, InstanceId, Model, OpId, SecondaryMap, Stage, ValueId};
-use opsplit_solver::{Problem, Tensor};
+use opsplit_solver::{Prepared, Problem, Tensor, Unit};
 
 use crate::scope::Scope;
 
 pub(crate) struct Wiring {
-    /// Everything but devices, units and prices.
-    pub problem: Problem,
-    /// The value behind each tensor.
+    /// Without devices or prices.
+    pub problem: Prepared,
+    /// The value behind each tensor, in ascending order.
     pub values: Vec<ValueId>,
     /// By position among the scope's instances, then by tensor; `None` where no copy is ever needed.
     pub bytes: Vec<Vec<Option<u64>>>,
@@ -36,7 +36,7 @@ impl Wiring {
         let callers =
             (0..scope.units.len()).filter(|&unit| !function.ops[scope.units[unit]].bodies.is_empty());
         Self {
-            problem: wire(model, analysis, scope, &values),
+            problem: wire(model, analysis, scope, &values).into(),
             bytes: bytes.collect(),
             callers: callers.collect(),
             values,
@@ -48,7 +48,11 @@ fn wire(model: &Model, analysis: &Analysis, scope: &Scope, values: &[ValueId]) -
     let (function, first) = (&model.functions[scope.function], &analysis.instances[scope.instances[0].0]);
     let producer = |value| scope.unit_of[first.producer(value)?];
     let tensors = values.iter().map(|&value| Tensor { producer: producer(value), ..Tensor::default() });
-    let mut problem = Problem { tensors: tensors.collect(), ..Problem::default() };
+    let mut problem = Problem {
+        units: vec![Unit::default(); scope.units.len()],
+        tensors: tensors.collect(),
+        ..Problem::default()
+    };
     let mut tensor_of = vec![None; function.values.len()];
     (0_u32..).zip(values).for_each(|(tensor, value)| tensor_of[value.index()] = Some(tensor));
     for tensor in function.outputs.iter().filter_map(|value| tensor_of[value.index()]) {

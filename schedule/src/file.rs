@@ -2,7 +2,7 @@
 
 use opsplit_plan::{Objective, Schedule};
 use opsplit_solver::file::ProblemFile;
-use opsplit_solver::{Options, Stop, check, price, solve};
+use opsplit_solver::{Prepared, Stop};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -69,7 +69,7 @@ pub fn answer(text: &str, objective: Objective) -> Result<Answer, FileError> {
         _accelerators: IgnoredAny,
     }
     let answer = match ProblemFile::parse(text) {
-        Ok(file) => solve_file(&file, objective),
+        Ok(file) => solve_file(file, objective),
         Err(error) if serde_json::from_str::<WorkloadMark>(text).is_err() => Err(error.to_string()),
         Err(_) if objective != Objective::Throughput => {
             Err("a workload with maxFPGAs can be solved only with --objective throughput".to_owned())
@@ -81,8 +81,9 @@ pub fn answer(text: &str, objective: Objective) -> Result<Answer, FileError> {
     answer.map_err(FileError)
 }
 
-fn solve_file(file: &ProblemFile, objective: Objective) -> Result<Answer, String> {
-    let job = Job { problem: &file.problem, memory: &file.memory, waits: None };
+fn solve_file(mut file: ProblemFile, objective: Objective) -> Result<Answer, String> {
+    let problem = &Prepared::from(std::mem::take(&mut file.problem));
+    let job = Job { problem, memory: &file.memory, waits: None };
     let name = |device: usize| file.device_names[device].clone();
     let explain = |error| match error {
         Error::DoesNotFit { excess } => {
@@ -94,8 +95,8 @@ fn solve_file(file: &ProblemFile, objective: Objective) -> Result<Answer, String
         }
         other => other.to_string(),
     };
-    let serial = solve(job.problem, &Options::default()).map_err(|error| file.explain(&error).to_string())?;
-    check(job.problem, &serial).map_err(|error| explain(error.into()))?;
+    let serial = problem.solve(&[]).map_err(|error| file.explain(&error).to_string())?;
+    problem.check(&serial).map_err(|error| explain(error.into()))?;
     let overflows = || {
         usage(&job, objective, &serial.partitions)
             .iter()
@@ -117,7 +118,7 @@ fn solve_file(file: &ProblemFile, objective: Objective) -> Result<Answer, String
             tensor: &|at| format!("tensors[{at}]"),
             per_ms: 1e6,
         };
-        let bill = price(job.problem, &outcome.partitions).map_err(|error| explain(error.into()))?;
+        let bill = problem.price(&outcome.partitions).map_err(|error| explain(error.into()))?;
         let mut schedule = Timeline::new(&job, objective, &outcome.partitions, &bill).schedule(&labels);
         schedule.period_bound_ms =
             (objective == Objective::Throughput).then_some(outcome.lower_bound as f64 / labels.per_ms);

@@ -47,6 +47,15 @@ pub(crate) fn can_overflow(job: &Job) -> bool {
     memory.rooms.iter().any(|room| room.capacity.is_some_and(|capacity| capacity < all))
 }
 
+/// Bytes that a device holds from one position in the run until another.
+#[derive(Clone, Copy, Default)]
+struct Buffer {
+    device: usize,
+    from: usize,
+    until: usize,
+    bytes: i128,
+}
+
 pub(crate) fn staged_usage(job: &Job, objective: Objective, staging: &Staging) -> Vec<Usage> {
     let (memory, units) = (job.memory, job.units());
     // Each unit's position in the run, and each partition's first.
@@ -66,7 +75,10 @@ pub(crate) fn staged_usage(job: &Job, objective: Objective, staging: &Staging) -
         changes[device * (units + 2) + from] += bytes;
         changes[device * (units + 2) + until + 1] -= bytes;
     };
-    for (tensor, &bytes) in job.problem.tensors.iter().zip(&memory.tensor_bytes) {
+    // By tensor, where there are views: its buffer on the device that makes it.
+    let mut buffers =
+        vec![Buffer::default(); if memory.views.is_empty() { 0 } else { job.problem.tensors.len() }];
+    for (index, (tensor, &bytes)) in job.problem.tensors.iter().zip(&memory.tensor_bytes).enumerate() {
         if tensor.producer.is_none() && tensor.readers.is_empty() {
             continue;
         }
@@ -90,13 +102,27 @@ pub(crate) fn staged_usage(job: &Job, objective: Objective, staging: &Staging) -
                 || tensor.readers.iter().any(|&unit| Some(step_of(unit)) != tensor.producer.map(step_of))
         };
         for &(device, from, until) in &holders {
-            match objective {
-                Objective::Overlap if holders.len() > 1 => hold(device, 0, units, bytes.into()),
-                Objective::Throughput if leaves() => hold(device, 0, units, 2 * i128::from(bytes)),
-                _ => hold(device, from, until, bytes.into()),
+            let (from, until, bytes) = match objective {
+                Objective::Overlap if holders.len() > 1 => (0, units, bytes.into()),
+                Objective::Throughput if leaves() => (0, units, 2 * i128::from(bytes)),
+                _ => (from, until, bytes.into()),
+            };
+            match buffers.get_mut(index).filter(|_| device == home) {
+                Some(buffer) => *buffer = Buffer { device, from, until, bytes },
+                None => hold(device, from, until, bytes),
             }
         }
     }
+    let made_in =
+        |tensor: usize| job.problem.tensors[tensor].producer.map(|unit| staging.step[unit as usize]);
+    for &(view, source) in
+        memory.views.iter().rev().filter(|&&(view, source)| made_in(view) == made_in(source))
+    {
+        let (view, source) = (std::mem::take(&mut buffers[view]), &mut buffers[source]);
+        source.from = source.from.min(view.from);
+        (source.until, source.bytes) = (source.until.max(view.until), source.bytes.max(view.bytes));
+    }
+    buffers.into_iter().for_each(|Buffer { device, from, until, bytes }| hold(device, from, until, bytes));
     for &(unit, bytes) in &memory.scratch {
         hold(staging.device_of(unit), position[unit as usize], position[unit as usize], bytes.into());
     }

@@ -134,6 +134,9 @@ fn devices(raw: &[RawDevice]) -> Result<Vec<Device>, FileError> {
     let mut named = std::collections::BTreeMap::new();
     let device = |(at, device): (usize, _)| {
         let &RawDevice { ref name, launch_ns, max_partitions, .. } = device;
+        if name.trim().is_empty() {
+            fail!("devices[{at}].name is empty");
+        }
         if let Some(first) = named.insert(name, at) {
             fail!("devices[{first}] and devices[{at}] are both named {name:?}");
         }

@@ -1,6 +1,9 @@
 //! Groups placed units into partitions, and prices the result for the search.
 
+use std::sync::OnceLock;
+
 use crate::lists::Lists;
+use crate::order::narrow_order;
 use crate::{Fusion, Partition, Problem};
 
 /// A valid plan, which may exceed the partition limits.
@@ -21,6 +24,10 @@ impl Plan {
         (self.exceeds_limits, self.total, self.sequence.len(), self.off_host)
     }
 
+    pub fn steps(&self) -> usize {
+        self.sequence.len()
+    }
+
     pub fn count_on(&self, device: usize) -> usize {
         self.sequence.iter().filter(|&&other| other == device).count()
     }
@@ -32,17 +39,23 @@ impl Plan {
     }
 }
 
-#[derive(Clone, Debug)]
+/// What follows from a problem's wiring, whatever its prices.
+#[derive(Debug)]
 pub(crate) struct Dependencies {
     successors: Lists,
     needs: Vec<u32>,
+    narrow_order: OnceLock<Vec<u32>>,
 }
 
 impl Dependencies {
     pub fn of(problem: &Problem) -> Self {
         let mut needs = vec![0; problem.units.len()];
         problem.dependencies().for_each(|(_, later)| needs[later as usize] += 1);
-        Self { successors: Lists::new(needs.len(), problem.dependencies()), needs }
+        Self {
+            successors: Lists::new(needs.len(), problem.dependencies()),
+            needs,
+            narrow_order: OnceLock::new(),
+        }
     }
 }
 
@@ -51,11 +64,17 @@ pub(crate) struct Grouper<'a> {
     pub successors: &'a Lists,
     /// How many dependencies each unit has.
     pub needs: &'a [u32],
+    narrow_order: &'a OnceLock<Vec<u32>>,
 }
 
 impl<'a> Grouper<'a> {
-    pub fn new(problem: &'a Problem, Dependencies { successors, needs }: &'a Dependencies) -> Self {
-        Self { problem, successors, needs }
+    pub fn new(problem: &'a Problem, dependencies: &'a Dependencies) -> Self {
+        let Dependencies { successors, needs, narrow_order } = dependencies;
+        Self { problem, successors, needs, narrow_order }
+    }
+
+    pub fn narrow_order(&self) -> &'a [u32] {
+        self.narrow_order.get_or_init(|| narrow_order(self))
     }
 
     /// The best of the groupings that start on each device and then follow the lowest ready unit.
@@ -86,6 +105,14 @@ impl<'a> Grouper<'a> {
     /// Repeatedly picks the device of the ready unit of lowest rank, and takes all that it can then run.
     /// If the ranks are the partition numbers of a valid plan, the result is no worse than that plan.
     pub fn follow(&self, placement: &[usize], rank: impl Fn(usize) -> u32) -> Plan {
+        let (sequence, stage) = match sole_device(placement) {
+            Some(device) => (vec![device], vec![0; placement.len()]),
+            None => self.stages(placement, rank),
+        };
+        self.priced(placement, sequence, stage)
+    }
+
+    fn stages(&self, placement: &[usize], rank: impl Fn(usize) -> u32) -> (Vec<usize>, Vec<u32>) {
         let devices = self.problem.devices.len();
         let mut waiting = self.needs.to_vec();
         let mut ready = vec![Vec::new(); devices];
@@ -110,7 +137,10 @@ impl<'a> Grouper<'a> {
             sequence.push(device);
         }
         self.gather_fusions(placement, &mut sequence, &mut stage);
+        (sequence, stage)
+    }
 
+    fn priced(&self, placement: &[usize], sequence: Vec<usize>, stage: Vec<u32>) -> Plan {
         let launches: i64 = sequence.iter().map(|&device| self.problem.devices[device].launch).sum();
         let off_host = placement.iter().filter(|&&device| device != 0).count();
         let mut plan = Plan {
@@ -166,13 +196,20 @@ impl<'a> Grouper<'a> {
         for (index, tensor) in self.problem.tensors.iter().enumerate() {
             let from = tensor.producer.map_or(0, |unit| placement[unit as usize]);
             holds[from] = index;
-            let readers = tensor.readers.iter().map(|&unit| placement[unit as usize]);
-            for to in readers.chain(tensor.is_output.then_some(0)) {
+            let mut deliver = |to: usize| {
                 if std::mem::replace(&mut holds[to], index) != index {
                     total += tensor.copy[from * devices + to];
                 }
+            };
+            tensor.readers.iter().for_each(|&unit| deliver(placement[unit as usize]));
+            if tensor.is_output {
+                deliver(0);
             }
         }
         total
     }
+}
+
+pub(crate) fn sole_device(placement: &[usize]) -> Option<usize> {
+    placement.first().copied().filter(|first| placement.iter().all(|other| other == first))
 }

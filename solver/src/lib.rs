@@ -11,6 +11,7 @@ mod lists;
 mod lookahead;
 mod net;
 mod order;
+mod phases;
 mod prepared;
 mod problem;
 mod search;

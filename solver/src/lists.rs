@@ -3,7 +3,7 @@
 use std::ops::Index;
 
 /// A list of numbers for each key in `0..len`.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Lists {
     starts: Vec<u32>,
     items: Vec<u32>,

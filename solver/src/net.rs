@@ -7,7 +7,6 @@ use crate::certificate::{Credit, Read};
 use crate::domains::Domains;
 use crate::group::{Grouper, Plan};
 use crate::lists::Lists;
-use crate::order::narrow_order;
 
 /// The cost of what is not allowed. Two of these and any real total add without overflow.
 pub(crate) const NEVER: i64 = 1 << 61;
@@ -29,7 +28,7 @@ pub(crate) struct Net<'a> {
     pub problem: &'a Problem,
     pub devices: usize,
     /// The unit of each node after the origin.
-    pub units: Vec<u32>,
+    pub units: &'a [u32],
     pub node_of: Vec<u32>,
     /// At `node * devices + device`: all that depends on this node's device alone.
     pub costs: Vec<i64>,
@@ -49,12 +48,12 @@ pub(crate) struct Net<'a> {
 }
 
 impl<'a> Net<'a> {
-    pub fn new(problem: &'a Problem, grouper: &Grouper, domains: &Domains) -> Self {
-        let units = narrow_order(grouper);
+    pub fn new(problem: &'a Problem, grouper: &Grouper<'a>, domains: &Domains) -> Self {
+        let units = grouper.narrow_order();
         let nodes = units.len() + 1;
         let mut node_of = vec![0; units.len()];
-        (1..).zip(&units).for_each(|(node, &unit)| node_of[unit as usize] = node);
-        let (edges, first_edge) = edges(problem, grouper, domains, &units, &node_of);
+        (1..).zip(units).for_each(|(node, &unit)| node_of[unit as usize] = node);
+        let (edges, first_edge) = edges(problem, grouper, domains, units, &node_of);
         let read_tensors = (0..).zip(&problem.tensors).filter(|(_, tensor)| tensor.readers.len() > 1);
         let products =
             read_tensors.map(|(at, tensor)| (tensor.producer.map_or(0, |u| node_of[u as usize]), at));
@@ -125,7 +124,7 @@ impl<'a> Net<'a> {
 
     fn add_costs(&mut self, domains: &Domains) {
         self.costs.extend((0..self.devices).map(|device| if device == 0 { 0 } else { NEVER }));
-        for &unit in &self.units {
+        for &unit in self.units {
             let offers = self.problem.units[unit as usize].cost.iter().zip(domains.of(unit as usize));
             self.costs.extend(offers.map(|(cost, &allowed)| if allowed { cost.unwrap_or(0) } else { NEVER }));
         }

@@ -1,25 +1,27 @@
 //! A problem that is asked about many times.
 
 use std::ops::Deref;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
 
 use crate::check::{check_valid, price_valid};
 use crate::group::{Dependencies, Grouper};
 use crate::solve::{group_with, solve_valid};
 use crate::validate::validate;
-use crate::{Bill, CheckError, Error, Partition, Problem, Solution};
+use crate::{Bill, CheckError, Device, Error, Fusion, Partition, Problem, Solution, Tensor, Unit};
 
 /// A problem that is validated and indexed at most once. Its methods are the functions of the same names.
 #[derive(Clone, Debug)]
 pub struct Prepared {
     problem: Problem,
     verdict: OnceLock<Result<(), Error>>,
-    dependencies: OnceLock<Dependencies>,
+    dependencies: Arc<OnceLock<Dependencies>>,
 }
 
 impl From<Problem> for Prepared {
     fn from(problem: Problem) -> Self {
-        Self { problem, verdict: OnceLock::new(), dependencies: OnceLock::new() }
+        Self { problem, verdict: OnceLock::new(), dependencies: Arc::default() }
     }
 }
 
@@ -32,6 +34,33 @@ impl Deref for Prepared {
 }
 
 impl Prepared {
+    /// The same wiring at other prices, which shares this one's index. `copy` is asked about each tensor in turn.
+    ///
+    /// # Panics
+    ///
+    /// If the number of units differs.
+    pub fn repriced(
+        &self,
+        devices: Vec<Device>,
+        units: Vec<Unit>,
+        fusions: Vec<Fusion>,
+        mut copy: impl FnMut(usize) -> SmallVec<[i64; 4]>,
+    ) -> Self {
+        assert_eq!(units.len(), self.units.len(), "the wiring is of another number of units");
+        let tensor = |(index, wired): (usize, &Tensor)| Tensor {
+            readers: SmallVec::from_slice(&wired.readers),
+            copy: copy(index),
+            ..*wired
+        };
+        let tensors = self.tensors.iter().enumerate().map(tensor).collect();
+        let (order, together) = (self.order.clone(), self.together.clone());
+        Self {
+            problem: Problem { devices, units, tensors, order, together, fusions },
+            verdict: OnceLock::new(),
+            dependencies: self.dependencies.clone(),
+        }
+    }
+
     /// The answer is never worse than any of `starts` that is feasible.
     pub fn solve(&self, starts: &[&[Partition]]) -> Result<Solution, Error> {
         solve_valid(self.valid()?, &self.grouper(), starts)

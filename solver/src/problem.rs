@@ -80,6 +80,8 @@ pub struct Memory {
     /// By tensor.
     pub tensor_bytes: Vec<u64>,
     pub weights: Vec<Weight>,
+    /// Tensors (view, source) that share a buffer if one partition makes both. A source's own entry comes first.
+    pub views: Vec<(usize, usize)>,
     /// Units that need this many bytes beyond their operands while they run.
     pub scratch: Vec<(u32, u64)>,
 }

@@ -3,9 +3,9 @@
 use crate::domains::Domains;
 use crate::dual::{Dual, Headroom};
 use crate::group::{Grouper, Plan};
-use crate::net::Net;
+use crate::net::{NEVER, Net};
 use crate::sweep::{Effort, Sweeper};
-use crate::{Certificate, Conflict};
+use crate::{Certificate, Conflict, phases};
 
 /// Some rounds of dual ascent, then a sweep.
 #[derive(Clone, Copy)]
@@ -57,6 +57,8 @@ pub(crate) struct Search<'a> {
     /// `i64::MAX` if there is no plan.
     pub lower_bound: i64,
     pub certificate: Certificate,
+    /// Whether every other placement is proven to cost more.
+    is_decided: bool,
 }
 
 impl<'a> Search<'a> {
@@ -72,6 +74,7 @@ impl<'a> Search<'a> {
             plain,
             lower_bound: i64::MIN,
             certificate: Certificate { bound: i64::MIN, ..Certificate::default() },
+            is_decided: false,
         }
     }
 
@@ -100,7 +103,6 @@ impl<'a> Search<'a> {
         let sequence = 2 * self.net.limits.iter().map(|&(_, limit)| limit as usize).sum::<usize>() + 1;
         let stages = stages(self.net);
         for (at, &Stage { gap, rounds, width, beam, window, work }) in stages.iter().enumerate() {
-            // The first sweep always runs, because it also breaks ties.
             if at > 0 && self.is_within(gap) {
                 // The sweep alone may have proved a limit's cost, which the checker could not then confirm.
                 let is_uncertified = self.certificate.bound < self.best.total - self.best.total / 100;
@@ -111,9 +113,31 @@ impl<'a> Search<'a> {
             }
             // The limits may not bind at all, so the first stage leaves them to the sweep, if others follow.
             self.ascend(rounds, at > 0 || stages.len() == 1);
+            // Even without a gap the sweep breaks ties, but none is left where one partition is best.
+            if self.is_decided
+                || (self.is_within(0.0) && self.best.steps() <= 1 && self.is_feasible(&self.best))
+            {
+                break;
+            }
             let work = work as u64 * self.net.nodes() as u64;
             self.sweep(Effort { width, beam, window: window.max(sequence), is_strict: false, work });
+            if at == 1.min(stages.len() - 1) && !self.net.limits.is_empty() && !self.is_within(0.0) {
+                self.try_phases();
+            }
         }
+    }
+
+    fn try_phases(&mut self) {
+        let net = self.net;
+        let Some((placement, bound)) = phases::solve(net.problem) else { return };
+        let is_allowed = |(&node, &device): (&u32, &usize)| net.costs_of(node as usize)[device] < NEVER;
+        let is_whole = |group: &Vec<u32>| {
+            group.windows(2).all(|pair| placement[pair[0] as usize] == placement[pair[1] as usize])
+        };
+        if net.node_of.iter().zip(&placement).all(is_allowed) && net.problem.together.iter().all(is_whole) {
+            self.offer(self.grouper.greedy(&placement));
+        }
+        self.lower_bound = self.lower_bound.max(bound);
     }
 
     /// Whether the gap is at most this part of the total, or there is proven to be no plan.
@@ -134,19 +158,33 @@ impl<'a> Search<'a> {
         let entries = self.net.edges.len() * self.net.devices.pow(2);
         let rounds = rounds.min(MAX_ENTRIES / entries.max(1)).max(2);
         for round in 1..=rounds {
-            if self.dual.bound >= self.ceiling() {
+            if self.is_decided || self.dual.bound >= self.ceiling() {
                 break;
             }
             self.dual.ascend(prices_limits.then(|| self.headroom()).as_ref());
             // An easy problem's gap closes at once, but only a plan can show that.
-            if round == 2 || round == rounds {
-                self.offer(self.grouper.greedy(&self.net.by_unit(&self.dual.decoded)));
+            if round == 2 || round == rounds || (self.net.devices == 2 && round.is_power_of_two()) {
+                self.read_off_plan();
             }
         }
         if self.dual.bound > self.certificate.bound {
             self.certificate = self.dual.certificate();
             self.lower_bound = self.lower_bound.max(self.dual.bound);
         }
+    }
+
+    fn read_off_plan(&mut self) {
+        let plan = self.grouper.greedy(&self.net.by_unit(&self.dual.decoded));
+        let gap = plan.total - self.dual.bound;
+        // On two devices no other grouping is better. A wider gap would leave the checker too little to verify.
+        self.is_decided = self.net.devices == 2
+            && self.is_feasible(&plan)
+            && gap <= plan.total / 10_000
+            && self.dual.rules_out_all_but(&self.dual.decoded, gap);
+        if self.is_decided {
+            self.lower_bound = plan.total;
+        }
+        self.offer(plan);
     }
 
     fn headroom(&self) -> Headroom {

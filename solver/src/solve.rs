@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::check::price_valid;
 use crate::domains::Domains;
-use crate::group::{Dependencies, Grouper, Plan};
+use crate::group::{Dependencies, Grouper, Plan, sole_device};
 use crate::net::Net;
 use crate::search::Search;
 use crate::validate::validate;
@@ -55,8 +55,10 @@ pub(crate) fn solve_valid(
     if let Some(conflict) = search.conflict() {
         return Err(Error::Infeasible(conflict));
     }
-    for start in starts {
-        if price_valid(problem, start).is_ok_and(|bill| bill.exceeded.is_empty()) {
+    for (position, start) in starts.iter().enumerate() {
+        if !starts[..position].contains(start)
+            && price_valid(problem, start).is_ok_and(|bill| bill.exceeded.is_empty())
+        {
             search.offer(grouper.regroup(start));
         }
     }
@@ -95,7 +97,7 @@ pub fn group(problem: &Problem, placement: &[usize]) -> Vec<Partition> {
 
 pub(crate) fn group_with(problem: &Problem, grouper: &Grouper, placement: &[usize]) -> Vec<Partition> {
     assert_eq!(placement.len(), problem.units.len(), "a placement has one device for each unit");
-    if let Some(&device) = placement.first().filter(|&first| placement.iter().all(|other| other == first)) {
+    if let Some(device) = sole_device(placement) {
         return vec![Partition { device, units: (0..placement.len() as u32).collect() }];
     }
     let mut used = vec![false; problem.devices.len()];

@@ -28,13 +28,14 @@ pub(crate) fn validate(problem: &Problem) -> Result<(), Error> {
     for (index, tensor) in problem.tensors.iter().enumerate() {
         require!(tensor.copy.len() == devices * devices, "tensor {index} lacks a price for each device pair");
         require!(tensor.copy.iter().all(|&price| price >= 0), "tensor {index} has a negative price");
-        let mut users = tensor.producer.iter().chain(&tensor.readers);
-        require!(users.all(exists), "tensor {index} names a unit that does not exist");
+        let is_wired = tensor.producer.iter().all(exists) && tensor.readers.iter().all(exists);
+        require!(is_wired, "tensor {index} names a unit that does not exist");
     }
-    for (earlier, later) in problem.dependencies() {
+    problem.dependencies().try_for_each(|(earlier, later)| {
         require!(earlier < later, "unit {later} depends on unit {earlier}, which does not come before it");
         require!(exists(&later), "an order edge names unit {later}, which does not exist");
-    }
+        Ok(())
+    })?;
     for (index, group) in problem.together.iter().enumerate() {
         require!(group.iter().all(exists), "group {index} names a unit that does not exist");
     }

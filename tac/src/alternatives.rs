@@ -2,6 +2,7 @@
 
 use opsplit_graph::{FuncId, Function, Model};
 use opsplit_plan::{InferenceType, keys};
+use opsplit_rewrites::Rewrite;
 use rustc_hash::FxHashSet;
 
 use crate::annotate::{has_handle, mark, marked_type};
@@ -50,8 +51,15 @@ pub(crate) fn add(model: &mut Model, target: &Target) -> Result<(), Error> {
         }
     }
     for version in &mut versions {
-        let copy = model.functions.push(model.functions[version.plain].clone());
-        version.rewritten = rewrite(model, copy, target, version.device).then_some(copy);
+        let (rewrites, plain) = (rewrites(model, target, version.device), &model.functions[version.plain]);
+        let is_concerned = |op| rewrites.iter().any(|rewrite| rewrite.concerns(model.dialect, op));
+        if plain.ops.values().any(is_concerned) {
+            let copy = model.functions.push(plain.clone());
+            rewrite(model, copy, &rewrites);
+            version.rewritten = Some(copy);
+        } else if !rewrites.is_empty() {
+            tidy::remove_unread(model.dialect, &mut model.functions[version.plain]);
+        }
     }
 
     // A rewrite can also lose an op for the device. An original stays whatever the device says.
@@ -108,18 +116,18 @@ pub(crate) fn rewrite_all(model: &mut Model, target: &Target) {
     for (id, &device) in
         model.functions.keys().flat_map(|id| target.preferred.iter().map(move |device| (id, device)))
     {
-        rewrite(model, id, target, device);
+        rewrite(model, id, &rewrites(model, target, device));
     }
 }
 
-/// Returns whether the device has any rewrites.
-fn rewrite(model: &mut Model, function: FuncId, target: &Target, device: usize) -> bool {
+fn rewrites(model: &Model, target: &Target, device: usize) -> Vec<Rewrite> {
     let runtime = target.system.devices[target.names[device]].runtime.pick(model.dialect);
-    let rewrites: Vec<_> =
-        runtime.iter().flat_map(|(_, runtime)| &runtime.rewrites).map(|name| name.0).collect();
+    runtime.iter().flat_map(|(_, runtime)| &runtime.rewrites).map(|name| name.0).collect()
+}
+
+fn rewrite(model: &mut Model, function: FuncId, rewrites: &[Rewrite]) {
     if !rewrites.is_empty() {
-        opsplit_rewrites::apply_all(model, function, &rewrites);
+        opsplit_rewrites::apply_all(model, function, rewrites);
         tidy::remove_unread(model.dialect, &mut model.functions[function]);
     }
-    !rewrites.is_empty()
 }

@@ -1,13 +1,13 @@
 //! Groups annotated ops into as few functions as the solver can find.
 
 use opsplit_graph::{
-    Attr, Attrs, EntityRef, FuncId, Instance, InstanceId, Model, Op, OpId, OpKind, OpView, SecondaryMap,
-    Stage, as_declared,
+    Attr, Attrs, EntityRef, FuncId, Function, Instance, InstanceId, Model, Op, OpId, OpKind, OpView,
+    SecondaryMap, Stage, as_declared,
 };
+use opsplit_partition::FunctionNames;
 use opsplit_passes::{CALL, Group, Step};
 use opsplit_plan::{InferenceType, keys};
 use opsplit_solver::{Device, Problem, Unit};
-use rustc_hash::FxHashSet;
 
 use crate::annotate::{mark, marked_type};
 use crate::prices::text;
@@ -31,7 +31,8 @@ struct Kind {
 pub(crate) fn outline(model: &mut Model, target: &Target, options: &Options) -> Result<(), Error> {
     let analysis = as_declared(model)?;
     let host = target.names[HOST];
-    let mut names = Names::of(model);
+    let taken = model.functions.values().filter_map(|function| text(&function.attrs, keys::INTERFACE_NAME));
+    let mut names = FunctionNames::new("func", taken);
     let effects = with_effects(model, analysis.instances.values());
     let mut outlined = Vec::new();
     for (function, skips_host) in scopes(model, host, options) {
@@ -88,7 +89,7 @@ fn steps(
     instance: &Instance,
     kind: impl Fn(&Op) -> Option<Kind>,
     effects: &SecondaryMap<FuncId, bool>,
-    names: &mut Names,
+    names: &mut FunctionNames,
 ) -> Result<Vec<Step>, Error> {
     // Each kind is a device that pays for its launches. Ops that stay in place are on a free one.
     let mut kinds = vec![None];
@@ -125,7 +126,9 @@ fn steps(
             None => {
                 steps.extend(ops.filter(|&op| !unpacks_weights(instance.view(model, op))).map(Step::Keep))
             }
-            Some(kind) => steps.push(Step::Call(names.group(model, instance.function, kind, ops.collect()))),
+            Some(kind) => {
+                steps.push(Step::Call(group(&model.functions[instance.function], kind, ops.collect(), names)))
+            }
         }
     }
     Ok(steps)
@@ -169,42 +172,18 @@ pub(crate) fn function_name(
     smol_str::format_smolstr!("{interface}_{device}_{inference_type}")
 }
 
-/// Interface names: what the ops ask for, or else `func_0`, `func_1`, and never one that is in use.
-struct Names {
-    taken: FxHashSet<String>,
-    next: usize,
-}
-
-impl Names {
-    fn of(model: &Model) -> Self {
-        let taken =
-            model.functions.values().filter_map(|function| text(&function.attrs, keys::INTERFACE_NAME));
-        Self { taken: taken.map(str::to_owned).collect(), next: 0 }
-    }
-
-    fn group(&mut self, model: &Model, function: FuncId, kind: &Kind, ops: Vec<OpId>) -> Group {
-        let stored = &model.functions[function].ops;
-        let asked = kind.asked_name.as_deref();
-        let mut interface = asked.map(str::to_owned);
-        let interface = loop {
-            match interface.take().filter(|name| self.taken.insert(name.clone())) {
-                Some(free) => break free,
-                None => interface = Some(format!("{}_{}", asked.unwrap_or("func"), self.next)),
-            }
-            self.next += 1;
-        };
-
-        let inference_type = marked_type(&stored[ops[0]].annotations);
-        let mut call_annotations = Attrs::default();
-        mark(&mut call_annotations, &kind.device, inference_type);
-        call_annotations.set(keys::INTERFACE_NAME, Attr::Text(interface.as_str().into()));
-        let mut attrs = call_annotations.clone();
-        attrs.0.extend(
-            SETTINGS
-                .into_iter()
-                .zip(&kind.settings)
-                .filter_map(|(key, value)| Some((key.into(), value.clone()?))),
-        );
-        Group { name: function_name(&interface, &kind.device, inference_type), ops, attrs, call_annotations }
-    }
+fn group(function: &Function, kind: &Kind, ops: Vec<OpId>, names: &mut FunctionNames) -> Group {
+    let interface = names.next(kind.asked_name.as_deref());
+    let inference_type = marked_type(&function.ops[ops[0]].annotations);
+    let mut call_annotations = Attrs::default();
+    mark(&mut call_annotations, &kind.device, inference_type);
+    call_annotations.set(keys::INTERFACE_NAME, Attr::Text(interface.as_str().into()));
+    let mut attrs = call_annotations.clone();
+    attrs.0.extend(
+        SETTINGS
+            .into_iter()
+            .zip(&kind.settings)
+            .filter_map(|(key, value)| Some((key.into(), value.clone()?))),
+    );
+    Group { name: function_name(&interface, &kind.device, inference_type), ops, attrs, call_annotations }
 }

@@ -140,8 +140,7 @@ impl<'a> Target<'a> {
     }
 
     fn device(&self, name: &str) -> Result<usize, Error> {
-        let found = self.names.iter().position(|known| known.eq_ignore_ascii_case(name));
-        found.ok_or_else(|| {
+        opsplit_partition::position_of_device(self.names.iter().copied(), name).ok_or_else(|| {
             Error::Annotation(opsplit_targets::unknown("device", name, self.names.iter().copied()))
         })
     }

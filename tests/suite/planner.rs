@@ -36,6 +36,10 @@ fn assert_agrees(workload: &Workload, systems: &[(&str, &[&str])]) {
         let mut scenario = Scenario::new(system.clone(), request(["optimal", "runtime"][round % 5 / 4], &[]));
         scenario.request.objective =
             [Objective::Overlap, Objective::Throughput].get(round % 11).copied().unwrap_or_default();
+        scenario
+            .request
+            .pins
+            .extend((round % 4 == 1).then(|| format!("index:1={}", system.host).parse().unwrap()));
         scenario.request.through_host = round % 7 == 3;
         if round % 8 == 7 {
             scenario.system.form = Form::Split;

@@ -229,3 +229,24 @@ fn the_command_plans_replays_and_traces_a_pipeline() {
     folder.write("old.json", include_str!("../stored/plan-1.json"));
     folder.assert_fails("simulate old.json", 1, "no schedule");
 }
+
+#[test]
+fn a_view_keeps_its_source_alive_and_takes_room_only_in_another_partition() {
+    let mut b = Builder::new(Dialect::Onnx);
+    let x = b.input("x", F32, &[1, 64]);
+    let weight = b.weight(F32, &[64, 256]);
+    let wide = b.op("MatMul", &[x, weight]).output();
+    let same = b.op("Identity", &[wide]).output();
+    let flat = b.op("Flatten", &[same]).name("flat").output();
+    let weight = b.weight(F32, &[256, 128]);
+    let result = b.op("MatMul", &[flat, weight]).output();
+    let model = workload(b.finish(&[result]));
+    let peak = |pins| {
+        place(&model, &costs(&model, 2), &request("only:gpu", pins)).unwrap().memory[0..2]
+            .iter()
+            .map(|device| device.activation_bytes / ACTIVATION)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(peak(&[]), [2, 4 + 2]);
+    assert_eq!(peak(&["flat=cpu"]), [4 + 4, 4 + 2]);
+}

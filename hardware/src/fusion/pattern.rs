@@ -32,7 +32,7 @@ enum Term {
     Constant,
     /// The same value wherever the name appears.
     Named(String, Box<Term>),
-    Call(Call),
+    Call(Box<Call>),
 }
 
 impl Pattern {
@@ -43,7 +43,7 @@ impl Pattern {
         let form = "a pattern is op kinds applied to operands, such as `mul(x, sigmoid(x))`";
         let syntax = syntax.parse(text).map_err(|_| form)?;
         match syntax.compile()? {
-            Term::Call(last) => Ok(Self { last }),
+            Term::Call(last) => Ok(Self { last: *last }),
             _ => Err(form.to_owned()),
         }
     }
@@ -88,10 +88,10 @@ impl Syntax<'_> {
             Self::Word("const") => Term::Constant,
             Self::Word(name) => Term::Named(name.to_owned(), Box::new(Term::Anything)),
             Self::Named(name, term) => Term::Named(name.to_owned(), Box::new(term.compile()?)),
-            Self::Call(kinds, operands) => Term::Call(Call {
+            Self::Call(kinds, operands) => Term::Call(Box::new(Call {
                 kinds: Kinds::parse(&kinds).map_err(|mistake| mistake.message)?,
                 operands: operands.into_iter().map(Self::compile).collect::<Result<_, _>>()?,
-            }),
+            })),
         })
     }
 }

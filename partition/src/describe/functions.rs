@@ -1,44 +1,14 @@
 //! One graph's partitions as functions: their ops, arguments, results and cost, and the copies between them.
 
 use opsplit_costs::Time;
-use opsplit_graph::{EntityRef, Op};
+use opsplit_graph::EntityRef;
 use opsplit_plan::{Body, InferenceType, Partition, Transfer};
-use rustc_hash::FxHashMap;
 
 use super::charges::Charges;
 use crate::annotations::function_name;
 use crate::context::Context;
 use crate::layout::{Layout, Placed};
-use crate::{Annotations, Request, inference_type};
-
-/// Names partitions as their ops ask, or else by number, and never the same twice.
-pub(super) struct Names {
-    honours_requests: bool,
-    /// Each name given, with the last suffix tried on it.
-    taken: FxHashMap<String, usize>,
-}
-
-impl Names {
-    pub fn new(request: &Request) -> Self {
-        Self {
-            honours_requests: *request.honoured_annotations() != Annotations::Ignored,
-            taken: FxHashMap::default(),
-        }
-    }
-
-    fn next<'a>(&mut self, mut ops: impl Iterator<Item = &'a Op>) -> String {
-        let asked = if self.honours_requests { ops.find_map(function_name) } else { None };
-        let base = asked.map_or_else(|| format!("part_{}", self.taken.len()), str::to_owned);
-        let mut name = base.clone();
-        while self.taken.contains_key(&name) {
-            let suffix = self.taken.entry(base.clone()).or_default();
-            *suffix += 1;
-            name = format!("{base}_{suffix}");
-        }
-        self.taken.insert(name.clone(), 0);
-        name
-    }
-}
+use crate::{Annotations, FunctionNames, Request, inference_type};
 
 pub(super) fn outline(
     context: &Context,
@@ -46,12 +16,14 @@ pub(super) fn outline(
     index: usize,
     placed: &Placed,
     charges: &Charges,
-    names: &mut Names,
+    request: &Request,
+    names: &mut FunctionNames,
 ) -> Body {
     let (scope, wiring) = (&context.scopes[index], &context.wirings[index]);
     let function = &context.model.functions[scope.function];
     let tensor_name = |tensor: usize| function.values[wiring.values[tensor]].name.to_string();
     let device_name = |device: usize| context.table.devices[device].name.clone();
+    let honours_requests = *request.honoured_annotations() != Annotations::Ignored;
 
     let mut partitions: Vec<Partition> = (placed.partitions.iter())
         .map(|partition| {
@@ -59,8 +31,9 @@ pub(super) fn outline(
             let launch_ms = context.table.devices[partition.device].launch.ms();
             let slowest = units().max_by(|&a, &b| charges.charged(a).total_cmp(&charges.charged(b)));
             let slowest = slowest.map(|unit| context.view(scope.instances[0].0, scope.units[unit]));
+            let mut asking = units().take_while(|_| honours_requests);
             Partition {
-                name: names.next(units().map(|unit| &function.ops[scope.units[unit]])),
+                name: names.next(asking.find_map(|unit| function_name(&function.ops[scope.units[unit]]))),
                 device: device_name(partition.device),
                 inference_type: slowest.map_or(InferenceType::Float, inference_type),
                 cost_ms: launch_ms + units().map(|unit| charges.charged(unit)).sum::<f64>(),

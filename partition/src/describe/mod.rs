@@ -14,14 +14,13 @@ use opsplit_graph::{Analysis, EntityRef};
 use opsplit_plan::{Assumption, Body, Device, ExceededLimit, ModelSummary, Plan};
 
 use self::charges::Charges;
-use self::functions::Names;
 pub use self::interval::interval;
 pub(crate) use self::totals::totals;
-use crate::Request;
 use crate::context::Context;
 use crate::decision::Decision;
 use crate::layout::Layout;
 use crate::memory::Sizes;
+use crate::{FunctionNames, Request};
 
 /// A decision, and what it takes to describe it.
 pub(crate) struct Decided<'a> {
@@ -53,10 +52,10 @@ fn in_sequence(
 ) -> Plan {
     let (layout, bound) = (&decision.layout, decision.bound);
     let (ops, first_op) = ops::stored(context, charges);
-    let mut names = Names::new(request);
+    let mut names = FunctionNames::new("part", []);
     let mut bodies: Vec<Body> = (layout.run_by_host(context))
         .map(|(index, placed)| {
-            functions::outline(context, layout, index, placed, &charges[index], &mut names)
+            functions::outline(context, layout, index, placed, &charges[index], request, &mut names)
         })
         .collect();
     let Body { mut partitions, transfers, .. } = bodies.remove(0);
@@ -114,20 +113,25 @@ fn cost_sources(context: &Context, charges: &[Charges]) -> Vec<String> {
     for (scope, charges) in context.scopes.iter().zip(charges) {
         let costs = &context.table.instances[scope.instances[0].0];
         for (&op, &device) in scope.units.iter().zip(&charges.devices) {
-            sources.extend(costs.op(op, device).as_ref().ok().map(|estimate| match estimate.source {
-                Source::Measured => "a profile",
-                Source::Fit | Source::Extrapolated => "a fit to measurements",
-                Source::SpecSheet => "spec sheets",
-                Source::Probe => "probes",
-                Source::Table => "the system's tables",
-                Source::Program => "an external plugin",
-                Source::Assumed => "guesses for unknown ops",
-            }));
+            if let Some(estimate) =
+                costs.op(op, device).as_ref().ok().filter(|new| !sources.contains(&new.source))
+            {
+                sources.push(estimate.source);
+            }
         }
     }
-    sources.sort_unstable_by(|a, b| b.cmp(a));
-    sources.dedup();
-    sources.into_iter().map(str::to_owned).collect()
+    let mut names = Vec::from_iter(sources.into_iter().map(|source| match source {
+        Source::Measured => "a profile",
+        Source::Fit | Source::Extrapolated => "a fit to measurements",
+        Source::SpecSheet => "spec sheets",
+        Source::Probe => "probes",
+        Source::Table => "the system's tables",
+        Source::Program => "an external plugin",
+        Source::Assumed => "guesses for unknown ops",
+    }));
+    names.sort_unstable_by(|a, b| b.cmp(a));
+    names.dedup();
+    names.into_iter().map(str::to_owned).collect()
 }
 
 fn exceeded_limits(context: &Context, layout: &Layout) -> Vec<ExceededLimit> {

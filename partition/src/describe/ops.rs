@@ -18,7 +18,7 @@ pub(super) fn stored(
 ) -> (Vec<PlannedOp>, SecondaryMap<FuncId, usize>) {
     let mut ops = Vec::new();
     let mut first_op = SecondaryMap::new();
-    let names = || context.table.devices.iter().map(|device| device.name.clone());
+    let names = || context.table.devices.iter().map(|device| &device.name);
     for (id, function) in
         context.model.functions.iter().filter(|(_, function)| function.role == FunctionRole::Graph)
     {
@@ -26,11 +26,11 @@ pub(super) fn stored(
         first_op[id] = first;
         let running = context.scope_of[id].map(|index| (&context.scopes[index], &charges[index]));
         ops.extend(function.ops.iter().map(|(op, stored)| {
-            let idle = PlannedOp {
+            let mut planned = PlannedOp {
                 graph: id.index(),
                 index: op.index(),
-                name: stored.name.to_string(),
-                r#type: stored.type_name.to_string(),
+                name: stored.name.as_str().into(),
+                r#type: stored.type_name.as_str().into(),
                 state: if running.is_some() { OpState::Folded } else { OpState::Unreached },
                 device: None,
                 pinned: false,
@@ -43,21 +43,22 @@ pub(super) fn stored(
             let Some((scope, charges, unit)) =
                 running.and_then(|(scope, charges)| Some((scope, charges, scope.unit_of[op]? as usize)))
             else {
-                return PlannedOp { cost_ms: names().map(|name| (name, Some(0.0))).collect(), ..idle };
+                planned.cost_ms.extend(names().map(|name| (name.clone(), Some(0.0))));
+                return planned;
             };
-            let refused = names()
-                .enumerate()
-                .filter_map(|(device, name)| Some((name, refusal(context, scope, op, device)?)));
-            PlannedOp {
-                state: OpState::Runs,
-                device: Some(context.table.devices[charges.devices[unit]].name.clone()),
-                pinned: context.pins.get(OpRef { function: id, op }).is_some(),
-                cost_ms: names().zip(charges.ms(unit).iter().copied()).collect(),
-                refused: refused.collect(),
-                fused_with: charges.fused_with[unit].map(|op| first + op.index()),
-                usage: usage::of(context, scope, op, charges.devices[unit], charges.charged(unit) == 0.0),
-                ..idle
+            for (device, (name, &ms)) in names().zip(charges.ms(unit)).enumerate() {
+                planned.cost_ms.insert(name.clone(), ms);
+                if let Some(constraint) = refusal(context, scope, op, device) {
+                    planned.refused.insert(name.clone(), constraint);
+                }
             }
+            let device = charges.devices[unit];
+            planned.state = OpState::Runs;
+            planned.device = Some(context.table.devices[device].name.clone());
+            planned.pinned = context.pins.get(OpRef { function: id, op }).is_some();
+            planned.fused_with = charges.fused_with[unit].map(|op| first + op.index());
+            planned.usage = usage::of(context, scope, op, device, charges.charged(unit) == 0.0);
+            planned
         }));
     }
     (ops, first_op)
@@ -67,7 +68,7 @@ fn refusal(context: &Context, scope: &Scope, op: OpId, device: usize) -> Option<
     let refused =
         scope.instances.iter().find_map(|&(instance, _)| context.whole_time(instance, op, device).err())?;
     Some(match refused.op == (OpRef { function: scope.function, op }) {
-        true => refused.constraint.0.to_string(),
+        true => refused.constraint.0.as_str().into(),
         false => format!("it runs {}: {}", refused.op.describe(context.model), refused.constraint.0),
     })
 }

@@ -79,6 +79,7 @@ fn a_fault_names_its_place_and_cause() {
         (r#""launch_ns": 0"#, r#""launch_ns": -1"#, "devices[0].launch_ns is -1"),
         (r#""launch_ns": 0"#, r#""launch_ns": 0, "max_partitions": -1"#, "devices[0].max_partitions is -1"),
         (r#""gpu""#, r#""cpu""#, r#"devices[0] and devices[1] are both named "cpu""#),
+        (r#""gpu""#, r#"" ""#, "devices[1].name is empty"),
         (r#""to": 1"#, r#""to": 2"#, "links[0].to names device 2, but the file lists 2"),
         (r#""to": 1"#, r#""to": 0"#, "links[0] joins device 0 to itself"),
         (r#""from": 1, "to": 0"#, r#""from": 0, "to": 1"#, "links[1] repeats"),

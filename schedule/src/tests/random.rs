@@ -57,6 +57,7 @@ pub fn memory(rng: &mut Rng, problem: &Problem, is_limited: bool) -> Memory {
         rooms,
         weights: (0..units).map(weight).collect(),
         tensor_bytes: problem.tensors.iter().map(|_| rng.u64(..30)).collect(),
+        views: Vec::new(),
         scratch: vec![(rng.u32(..units), rng.u64(..30))],
     }
 }

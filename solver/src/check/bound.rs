@@ -179,8 +179,11 @@ impl<'a> PairCosts<'a> {
         let Pair { from, paths, .. } = certificate.pairs[pair];
         for (b, (device, &surcharge)) in problem.devices.iter().zip(&certificate.surcharges).enumerate() {
             let launch = i128::from(device.launch) + i128::from(surcharge);
-            let toll =
-                if paths == 0 { 0 } else { launch * i128::from(paths) / i128::from(certificate.paths) };
+            let toll = match paths {
+                0 => 0,
+                _ if paths == certificate.paths => launch,
+                _ => launch * i128::from(paths) / i128::from(certificate.paths),
+            };
             (0..d).for_each(|a| table[a * d + b] = if a == b && from.is_some() { 0 } else { toll });
         }
         for read in self.reads.of(pair) {

@@ -1,7 +1,5 @@
 //! Validates a plan and prices it from the problem's definition.
 
-use smallvec::SmallVec;
-
 use super::CheckError;
 use crate::validate::validate;
 use crate::{Partition, Problem};
@@ -61,17 +59,24 @@ pub(crate) fn price_valid(problem: &Problem, partitions: &[Partition]) -> Result
         return Err(CheckError::Apart { group });
     }
 
-    let mut copies = Vec::new();
+    let (mut copies, mut wanted) = (Vec::new(), Vec::new());
     for (index, tensor) in problem.tensors.iter().enumerate() {
-        if let Some(producer) = tensor.producer {
-            tensor.readers.iter().try_for_each(|&reader| in_order(producer, reader))?;
-        }
         let from = tensor.producer.map_or(0, device);
-        let mut wanted: SmallVec<[usize; 8]> = tensor.readers.iter().map(|&reader| device(reader)).collect();
-        wanted.extend(tensor.is_output.then_some(0));
+        for &reader in &tensor.readers {
+            tensor.producer.map_or(Ok(()), |producer| in_order(producer, reader))?;
+            if device(reader) != from {
+                wanted.push(device(reader));
+            }
+        }
+        if tensor.is_output && from != 0 {
+            wanted.push(0);
+        }
+        if wanted.is_empty() {
+            continue;
+        }
         wanted.sort_unstable();
         wanted.dedup();
-        for to in wanted.into_iter().filter(|&to| to != from) {
+        for to in wanted.drain(..) {
             copies.push(Transfer {
                 tensor: index,
                 from,
@@ -97,19 +102,23 @@ pub(crate) fn price_valid(problem: &Problem, partitions: &[Partition]) -> Result
 
 /// The position of each unit's partition.
 fn steps(problem: &Problem, partitions: &[Partition]) -> Result<Vec<usize>, CheckError> {
-    let mut steps = vec![None; problem.units.len()];
+    const UNPLACED: usize = usize::MAX;
+    let mut steps = vec![UNPLACED; problem.units.len()];
     for (partition, Partition { device, units }) in partitions.iter().enumerate() {
         let in_range = units.last().is_some_and(|&last| (last as usize) < steps.len());
         if *device >= problem.devices.len() || !in_range || !units.is_sorted() {
             return Err(CheckError::BadPartition { partition });
         }
         for &unit in units {
-            if steps[unit as usize].replace(partition).is_some() {
+            if std::mem::replace(&mut steps[unit as usize], partition) != UNPLACED {
                 return Err(CheckError::Repeated { unit });
             }
         }
     }
-    (0..).zip(steps).map(|(unit, step)| step.ok_or(CheckError::Missing { unit })).collect()
+    match steps.iter().position(|&step| step == UNPLACED) {
+        Some(unit) => Err(CheckError::Missing { unit: unit as u32 }),
+        None => Ok(steps),
+    }
 }
 
 fn exceeded(problem: &Problem, plan: &[Partition]) -> Vec<Excess> {

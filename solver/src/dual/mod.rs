@@ -9,7 +9,7 @@ mod passes;
 mod shares;
 
 use crate::certificate::{Certificate, Pair};
-use crate::net::{NEVER, Net};
+use crate::net::{NEVER, Net, ORIGIN};
 pub(crate) use launches::{Headroom, Launches};
 pub(crate) use shares::{Shares, share};
 
@@ -77,6 +77,30 @@ impl<'a> Dual<'a> {
     /// The least that an edge adds beyond the floors, with its earlier end on `device`.
     pub fn beyond(&self, edge: usize, device: usize) -> i64 {
         self.behind[edge * self.net.devices + device]
+    }
+
+    /// Whether every placement but this one, by node, costs more than `gap` above the bound.
+    ///
+    /// Each edge adds to the bound what it costs over its least. So it is enough that a node cannot be the first to
+    /// differ without one of its incoming edges adding that much.
+    pub fn rules_out_all_but(&self, placement: &[usize], gap: i64) -> bool {
+        let (net, d) = (self.net, self.net.devices);
+        let mut costs = vec![0; d];
+        (1..net.nodes()).all(|node| {
+            let allowed = || (0..d).filter(|&device| net.costs_of(node)[device] < NEVER);
+            allowed().filter(|&other| other != placement[node]).all(|other| {
+                net.incoming(node).any(|edge| {
+                    let from = net.edges[edge].from as usize;
+                    self.launches.tolls(edge, &mut costs);
+                    if from != ORIGIN {
+                        costs[placement[from]] = 0;
+                    }
+                    let table = &self.tables[(edge * d + placement[from]) * d..][..d];
+                    let cost = |device: usize| costs[device] + table[device] + self.ahead[edge * d + device];
+                    allowed().any(|device| cost(other) - cost(device) > gap)
+                })
+            })
+        })
     }
 
     pub fn certificate(&self) -> Certificate {

@@ -9,6 +9,8 @@ mod frontier;
 mod moves;
 mod state;
 
+use std::cell::OnceCell;
+
 use crate::dual::Dual;
 use crate::lookahead::Lookahead;
 use crate::net::{Net, ORIGIN};
@@ -47,7 +49,7 @@ pub(crate) struct Outcome {
 /// What all the sweeps of one problem share.
 pub(crate) struct Sweeper<'a> {
     net: &'a Net<'a>,
-    index: Index,
+    index: OnceCell<Index>,
     pub lookaheads: Vec<Lookahead>,
 }
 
@@ -71,7 +73,7 @@ struct Sweep<'a> {
 
 impl<'a> Sweeper<'a> {
     pub fn new(net: &'a Net<'a>) -> Self {
-        Self { net, index: Index::new(net), lookaheads: Lookahead::all(net) }
+        Self { net, index: OnceCell::new(), lookaheads: Lookahead::all(net) }
     }
 
     /// Looks for the best plan that costs no more than `ceiling`.
@@ -81,6 +83,7 @@ impl<'a> Sweeper<'a> {
         if net.devices > MAX_DEVICES {
             return given_up;
         }
+        let index = self.index.get_or_init(|| Index::new(net));
         let mut sweep = Sweep {
             net,
             dual,
@@ -94,7 +97,7 @@ impl<'a> Sweeper<'a> {
             lost: if effort.is_strict { i64::MIN } else { i64::MAX },
             spent: 0,
         };
-        sweep.frontier.advance(net, &self.index, dual, ORIGIN);
+        sweep.frontier.advance(net, index, dual, ORIGIN);
         let mut current = Generation::default();
         *current.draft() = State {
             rest: dual.bound,
@@ -106,7 +109,7 @@ impl<'a> Sweeper<'a> {
         current.count = 1;
         let (mut next, mut trail) = (Generation::default(), vec![Choice::default()]);
         for node in 1..net.nodes() {
-            sweep.frontier.advance(net, &self.index, dual, node);
+            sweep.frontier.advance(net, index, dual, node);
             for (device, onward) in sweep.onward.iter_mut().enumerate() {
                 *onward = net.outgoing.of(node).map(|edge| dual.beyond(edge, device)).sum();
             }

@@ -6,7 +6,7 @@ use super::oracle::Oracle;
 use super::random;
 use crate::domains::Domains;
 use crate::dual::{Dual, Headroom};
-use crate::group::Grouper;
+use crate::group::{Dependencies, Grouper};
 use crate::net::Net;
 use crate::sweep::{Effort, Sweeper};
 use crate::{Error, Options, Problem, Stop, check, group, price, solve};
@@ -45,7 +45,8 @@ fn tiny_problems_are_solved_exactly_or_proven_infeasible() {
 /// Small problems never fill the real widths and windows, so this shrinks them. No bound may be above
 /// `total`, which some plan costs, and no plan below `bound`.
 fn starve_sweeps(seed: u64, rng: &mut Rng, problem: &Problem, bound: i64, total: i64) {
-    let grouper = Grouper::new(problem);
+    let dependencies = Dependencies::of(problem);
+    let grouper = Grouper::new(problem, &dependencies);
     let net = Net::new(problem, &grouper, &Domains::new(problem).unwrap());
     let (sweeper, mut dual) = (Sweeper::new(&net), Dual::new(&net));
     for _ in 0..8 {
@@ -117,4 +118,23 @@ fn larger_problems_pass_the_checker_and_never_lose_to_a_start() {
         }
     }
     assert!(solved > 6);
+}
+
+#[test]
+fn three_phases_bound_a_single_partition_and_are_exact_without_groups() {
+    let mut exact = 0;
+    for (seed, mut rng) in seeds(300) {
+        let (units, reach) = (rng.u32(2..10), rng.u32(1..6));
+        let mut problem = random::problem(&mut rng, units, 2, reach);
+        (problem.devices[0].max_partitions, problem.devices[1].max_partitions) = (None, Some(1));
+        let Some(optimum) = Oracle::new(&problem).optimum() else { continue };
+        let (placement, bound) = crate::phases::solve(&problem).unwrap();
+        assert!(bound <= optimum, "seed {seed}");
+        if problem.together.is_empty() {
+            let bill = price(&problem, &group(&problem, &placement)).unwrap();
+            assert_eq!((bill.total, bound, bill.exceeded), (optimum, optimum, Vec::new()), "seed {seed}");
+            exact += 1;
+        }
+    }
+    assert!(exact > 50, "{exact}");
 }
