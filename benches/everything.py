@@ -21,7 +21,8 @@ ROOT = Path(__file__).parent.parent
 SCALES = (1, 10)
 MOST_GROWTH = 20
 OPS = 5000
-VARY = "gpu.memory.bandwidth=0.25x..32x:x2"
+AXIS = {"gpu.memory.bandwidth": "0.25x..32x:x2"}
+VARY = "=".join(*AXIS.items())
 # Times its last line, with `m` as the model and `out` as an empty folder.
 TIMED = """import sys, time
 {}
@@ -57,10 +58,10 @@ VERBS = [
     objective("overlap"),
     objective("throughput"),
     Verb("explain", "explain {m}", "explain", "opsplit.explain(m)"),
-    Verb("sweep of 8", f"sweep {{m}} --vary {VARY}", f"sweep {VARY}", f"opsplit.sweep(m, vary=dict([{VARY.split('=')}]))"),
-    Verb("compare", "compare {plan} {m}"),
+    Verb("sweep of 8", f"sweep {{m}} --vary {VARY}", f"sweep {VARY}", f"opsplit.sweep(m, vary={AXIS})"),
+    Verb("compare", "compare {plan} {m} --system laptop"),
     Verb("simulate 100", "simulate {plan} --requests 100 --trace {out}/trace.json"),
-    Verb("to HTML", "plan {m} -o {out}/report.html", "report"),
+    Verb("to HTML", "plan {m} -o {out}/report.html", "report", "opsplit.plan(m).save(out + '/report.html')"),
     Verb("to node data", "plan {m} -o {out}/plan.node-data.json"),
     export("to annotated", "annotated", "placed.onnx", ".onnx"),
     export("to outlined", "outlined", "placed{ext}", ".onnx", ".tflite"),
@@ -89,6 +90,7 @@ class Bench:
         path = self.folder / f"{scale}-{name}"
         made: dict[str, Callable[[], None]] = {
             "decoder.onnx": lambda: inputs.language_model(path, 32 * scale, 64),
+            "shallow.onnx": lambda: inputs.language_model(path, 4 * scale, 256),
             "weights.onnx": lambda: inputs.language_model(path, 32, {1: 1088, 10: 3456}[scale]),
             "stablehlo.mlir": lambda: inputs.stablehlo(path, OPS * scale),
             "problem.json": lambda: inputs.problem(path, OPS * scale),
@@ -131,7 +133,9 @@ class Bench:
             words = [word.format(m=model, out=out, ext=model.suffix, plan=plan) for word in verb.words.split()]
             return self.best([self.opsplit, *words])
         if interface == "library" and verb.library:
-            return self.best([self.programs["library"], "time", verb.library.format(ext=model.suffix), model, out], True)
+            return self.best(
+                [self.programs["library"], "time", verb.library.format(ext=model.suffix), model, out], True
+            )
         if interface == "Python" and verb.python:
             return self.script("import opsplit", verb.python.replace("{ext}", model.suffix), model)
         return None
@@ -193,17 +197,18 @@ def interfaces(bench: Bench) -> None:
 def peers(bench: Bench) -> None:
     inspect, out = VERBS[0], bench.folder / "out"
     npu = Verb("plan", "plan {m} --system generic-npu --json")
-    vela = Path(sys.executable).with_name("vela")
+    vela = shutil.which("vela") or Path(sys.executable).with_name("vela")
     profile = "import onnx_tool", "onnx_tool.model_profile(m)"
     reference = f"import json, scipy.optimize; sys.path.append({str(bench.options.data / 'tools')!r}); import problems"
     jobs: list[tuple[str, str, Verb, str, Callable[[Path], Run | None]]] = [
-        ("Count MACs", "chain.onnx", inspect, "onnx-tool", lambda model: bench.script(*profile, model)),
-        ("Count MACs", "decoder.onnx", inspect, "onnx-tool", lambda model: bench.script(*profile, model)),
+        ("Count MACs", "shallow.onnx", inspect, "onnx-tool", lambda model: bench.script(*profile, model)),
         ("Place and price", "quantised.tflite", npu, "Vela", lambda m: bench.best([vela, m, "--output-dir", out])),
     ]
     if bench.options.data.exists():
         highs = "problems.Problem(json.load(open(m))).highs(30)"
-        jobs.append(("Bound a placement", "small.json", SOLVING[0], "HiGHS", lambda m: bench.script(reference, highs, m)))
+        jobs.append(
+            ("Bound a placement", "small.json", SOLVING[0], "HiGHS", lambda m: bench.script(reference, highs, m))
+        )
 
     def rows() -> Iterator[list[str]]:
         for job, name, verb, peer, run in jobs:

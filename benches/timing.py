@@ -36,7 +36,9 @@ def measure(command: Command, times_itself: bool = False) -> Run:
         output.seek(0)
         errors.seek(0)
         if process.returncode:
-            cause = f"over {LIMIT_SECONDS} s" if process.returncode == 124 else errors.read()[-600:].strip()
+            cause = (
+                f"over {LIMIT_SECONDS} s" if process.returncode == 124 else " ".join(errors.read().splitlines()[-3:-1])
+            )
             raise Failed(f"{' '.join(words[5:])}: {cause}")
         if times_itself:
             wall, cpu = map(float, output.read().split()[-2:])
