@@ -20,7 +20,9 @@ fn network() -> Workload {
         let sum = b.op(["Add", "Sum", "Mod"][block % 3], &[gated, x]).output();
         x = b.op(["Relu", "Softsign"][block % 2], &[sum]).output();
     }
-    workload(b.finish(&[x]))
+    let pads = b.ints(&[0, 0, 1, 1, 0, 0, 1, 1]);
+    let padded = b.op("Pad", &[x, pads]).attr("mode", "reflect").output();
+    workload(b.finish(&[padded]))
 }
 
 fn assert_agrees(workload: &Workload, systems: &[(&str, &[&str])]) {
@@ -68,7 +70,8 @@ fn it_follows_numbers_and_rules_of_an_onnx_runtime() {
             ("laptop", &["gpu.memory.capacity=1.3MB"]),
             ("laptop", &["gpu.runtime.onnx.support.ops.Conv=false"]),
             ("laptop", &["gpu.runtime.onnx.computes_in.f32=f16"]),
-            ("laptop", &["gpu.runtime.onnx.rewrites=[]"]),
+            ("laptop", &["gpu.runtime.onnx.support.ops.Pad=false"]),
+            ("laptop", &["gpu.runtime.onnx.support.ops.Pad=false", "gpu.runtime.onnx.rewrites=[]"]),
             ("laptop", &["cpu.runtime.onnx.folding.except=[\"Neg\"]"]),
             ("laptop", &["cpu.runtime.onnx.fusions.extra.patterns=[\"Sigmoid(Conv(x))\", \"Relu(Add(x))\"]"]),
             ("laptop", &["host=gpu"]),
