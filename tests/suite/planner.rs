@@ -76,7 +76,7 @@ fn it_follows_numbers_and_rules_of_an_onnx_runtime() {
             ("laptop", &["cpu.runtime.onnx.fusions.extra.patterns=[\"Sigmoid(Conv(x))\", \"Relu(Add(x))\"]"]),
             ("laptop", &["host=gpu"]),
             ("h100-ort", &[]),
-            ("h100-ort", &["gpu.lanes=2x"]),
+            ("h100-ort", &["cpu.memory.bandwidth=2x"]),
             ("tpu-v5e-x4", &[]),
         ],
     );
