@@ -12,8 +12,13 @@ const MOST_CHANGE: f64 = 1.07;
 pub(super) struct Paces(pub Vec<f64>);
 
 impl Paces {
+    /// The middle of the closest half of the times. Disturbances only ever slow a run, so they drag a median up.
     pub fn usual(&self) -> f64 {
-        quantile(self.0.clone(), 0.5)
+        let mut times = self.0.clone();
+        times.sort_by(f64::total_cmp);
+        let spread = |half: &[f64]| half[half.len() - 1] / half[0];
+        let closest = times.windows(times.len() / 2 + 1).min_by(|a, b| spread(a).total_cmp(&spread(b)));
+        closest.map_or(1.0, |half| half[half.len() / 2])
     }
 
     /// The times that hold eight in ten, as multiples of the usual one.
@@ -51,6 +56,12 @@ mod tests {
     fn drift_is_made_up_for_and_jumps_are_dropped() {
         let found = percentages(&[2.0, 2.0, 2.0, 2.0, 2.0, 2.2, 2.2, 3.2, 3.2]);
         assert_eq!(found[3..], [Some(100.0), None, Some(91.0), None, None]);
+    }
+
+    #[test]
+    fn a_slow_minority_leaves_the_usual_pace_alone() {
+        let calm = [1.98, 1.99, 2.0, 2.01, 2.02];
+        assert_eq!(Paces([&calm[..], &[2.4, 2.8, 3.0, 3.5]].concat()).usual(), 2.0);
     }
 
     #[test]
