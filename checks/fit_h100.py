@@ -84,9 +84,7 @@ def main() -> int:
         print(f"{stage}: median {errors['median']:.1%}, p90 {errors['p90']:.1%}, regret {lost:.1%}")
     if not is_current:
         print(f"{BUILT_IN.name} is not what the fit makes; run this with --write")
-    if errors["p90"] > 0.3:
-        print("the held-out 90th percentile misses the aim of 30%; this check fails only past 35%")
-    return int(not is_current or errors["median"] > 0.1 or errors["p90"] > 0.35 or lost > 0.03)
+    return int(not is_current or errors["median"] > 0.1 or errors["p90"] > 0.3 or lost > 0.03)
 
 
 if __name__ == "__main__":
