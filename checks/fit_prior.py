@@ -6,8 +6,9 @@ SYSTEM.toml is from `opsplit calibrate --runtime onnxruntime --devices cpu --thr
 """
 
 import sys
-import tomllib
 from pathlib import Path
+
+import tomllib
 
 PRIOR = Path(__file__).parent.parent / "studies/src/fit/onnxruntime-cpu.toml"
 # One thread says nothing of these.

@@ -11,7 +11,7 @@ use crate::wiring::Wiring;
 use crate::{Error, HOST, lower};
 
 pub(crate) struct Context<'a> {
-    skeleton: &'a Skeleton<'a>,
+    pub skeleton: &'a Skeleton<'a>,
     pub model: &'a Model,
     pub analysis: &'a Analysis,
     pub scopes: &'a [Scope],

@@ -41,7 +41,8 @@ pub(crate) fn as_run<'a, T>(
 /// The table that a policy's placement is priced on; `None` if that is the context's own. Pins need labels, and
 /// those keep shape arithmetic on the host.
 fn table(context: &Context, policy: &Policy) -> Option<CostTable> {
-    if !(context.table.devices[HOST].folds_only_fixed_sizes && has_any(context) && context.pins.is_empty()) {
+    let has_any = context.skeleton.has_free_sizes;
+    if !(context.table.devices[HOST].folds_only_fixed_sizes && has_any && context.pins.is_empty()) {
         return None;
     }
     match policy {
@@ -51,10 +52,10 @@ fn table(context: &Context, policy: &Policy) -> Option<CostTable> {
     }
 }
 
-fn has_any(context: &Context) -> bool {
-    let (model, analysis) = (context.model, context.analysis);
-    model.functions[context.main().function].has_free_sizes()
-        || context.scopes.len() > 1 && analysis.instances[analysis.main].views(model).any(hides_sizes)
+pub(crate) fn has_any(model: &Model, analysis: &Analysis) -> bool {
+    let main = &analysis.instances[analysis.main];
+    model.functions[main.function].has_free_sizes()
+        || analysis.instances.len() > 1 && main.views(model).any(hides_sizes)
 }
 
 /// ONNX's own inference does not follow sizes through a loop.
@@ -65,7 +66,7 @@ fn hides_sizes(op: OpView) -> bool {
 /// By op: whether it follows from a size that the file leaves free, and so cannot be computed at load time.
 pub(crate) fn dependents(context: &Context, id: InstanceId) -> SecondaryMap<OpId, bool> {
     let mut dependents = SecondaryMap::new();
-    if !has_any(context) {
+    if !context.skeleton.has_free_sizes {
         return dependents;
     }
     let instance = &context.analysis.instances[id];

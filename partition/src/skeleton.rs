@@ -3,9 +3,9 @@
 use opsplit_costs::CostTable;
 use opsplit_graph::{Analysis, FuncId, Model, SecondaryMap};
 
-use crate::Error;
 use crate::scope::{Scope, scopes};
 use crate::wiring::Wiring;
+use crate::{Error, free_sizes};
 
 pub(crate) struct Skeleton<'a> {
     pub model: &'a Model,
@@ -18,6 +18,8 @@ pub(crate) struct Skeleton<'a> {
     pub wirings: Vec<Wiring>,
     /// The position in `scopes` of each function that runs.
     pub scope_of: SecondaryMap<FuncId, Option<usize>>,
+    /// Whether a runtime meets sizes that it does not know at load time.
+    pub has_free_sizes: bool,
 }
 
 impl<'a> Skeleton<'a> {
@@ -27,7 +29,8 @@ impl<'a> Skeleton<'a> {
         let wirings = scopes.iter().map(|scope| Wiring::new(model, analysis, &folded, scope)).collect();
         let mut scope_of = SecondaryMap::new();
         scopes.iter().enumerate().for_each(|(index, scope)| scope_of[scope.function] = Some(index));
-        Ok(Self { model, analysis, folded, scopes, wirings, scope_of })
+        let has_free_sizes = free_sizes::has_any(model, analysis);
+        Ok(Self { model, analysis, folded, scopes, wirings, scope_of, has_free_sizes })
     }
 
     /// Over all instances, each of which has prices of its own.

@@ -60,3 +60,17 @@ fn a_plan_with_a_position_out_of_range_is_not_read() {
         folder.assert_fails("simulate plan.json", 1, "the plan is damaged");
     }
 }
+
+#[test]
+fn a_constant_with_an_operand_is_refused() {
+    let folder = Folder::new();
+    let model = r#"func.func @main(%0: tensor<4xf32>) -> tensor<4xf32> {
+  %1 = "tfl.pseudo_const"(%0) {value = dense<1.0> : tensor<4xf32>} : (tensor<4xf32>) -> tensor<4xf32>
+  %2 = "tfl.relu"(%1) : (tensor<4xf32>) -> tensor<4xf32>
+  return %2 : tensor<4xf32>
+}"#;
+    folder.write("constant.mlir", model);
+    for verb in ["opt", "plan"] {
+        folder.assert_fails(&format!("{verb} constant.mlir"), 1, "is a constant, but has operands");
+    }
+}

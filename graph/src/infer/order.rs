@@ -20,7 +20,16 @@ impl Schedule {
         let producers = producers(function)?;
         let mut details = SecondaryMap::<OpId, Detail>::new();
         details.resize(function.ops.len());
-        function.ops.iter().for_each(|(id, op)| details[id].spelling = spelling(model, op));
+        for (id, op) in &function.ops {
+            details[id].spelling = spelling(model, op);
+            // Passes copy constants from one function to another, where an operand would mean nothing.
+            if details[id].spelling.kind == OpKind::Constant && op.reads().next().is_some() {
+                return Err(Error::Structure(format!(
+                    "{} is a constant, but has operands",
+                    describe(function, id)
+                )));
+            }
+        }
         Ok(Self { order: order(function, &producers)?, producers, details })
     }
 }
