@@ -179,9 +179,12 @@ def by_keyboard(bench: Bench) -> None:
         expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
 
     notebook = bench.folder / "notebook.html"
-    frame = f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{html.escape(file.read_text("utf-8"))}">'
+    document = html.escape(file.read_text("utf-8"))
+    frame = f'<iframe hidden sandbox="allow-scripts" width=900 height=700 srcdoc="{document}">'
     notebook.write_text(f'<meta charset="utf-8">{frame}</iframe>', "utf-8")
     with bench.open(notebook) as page:
+        page.locator("iframe").evaluate("frame => frame.hidden = false")
+        expect(page.frame_locator("iframe").locator("#rails [role=option]").nth(9)).to_be_attached()
         page.frame_locator("iframe").get_by_role("link", name="Ops", exact=True).click()
         expect(page.frame_locator("iframe").locator(ROWS).first).to_be_in_viewport()
 

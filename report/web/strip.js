@@ -41,6 +41,8 @@ function strip(view, { isHorizontal, draw, onSelect }) {
     onSelect(selected);
   }
 
+  // A notebook may load the page before it gives the frame a size.
+  new ResizeObserver(() => length > 0 && requestAnimationFrame(render)).observe(view);
   view.addEventListener("scroll", render, { passive: true });
   view.addEventListener("keydown", (event) => {
     const page = Math.max(1, Math.floor(view[extent] / pitch));

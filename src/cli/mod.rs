@@ -128,7 +128,9 @@ mod tests {
 
     #[test]
     fn every_command_shows_an_example_of_itself() {
-        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+        let mut cli = Cli::command().disable_help_subcommand(true);
+        cli.build();
+        for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
             let (name, help) = (command.get_name(), command.clone().render_long_help().to_string());
             let examples = help.split_once("Examples:").unwrap_or_default().1;
             assert!(examples.contains(&format!("  opsplit {name}")), "{name} has no example");
