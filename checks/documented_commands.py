@@ -26,6 +26,7 @@ from pathlib import Path
 from documented_files import ROOT, write_all
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+TO_SAVE = re.compile(r"```toml\n((?:(?!```).)*)```\n\n[^\n]*Save this one as `([\w.]+)`", re.DOTALL)
 PATIENCE = 300
 BAD_INPUT = 1
 
@@ -118,6 +119,8 @@ def main() -> int:
     path = os.pathsep.join([str(binary.parent), os.path.dirname(sys.executable), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as files, ThreadPoolExecutor(2) as pool:
         write_all(Path(files))
+        for text, name in (found for page in pages for found in TO_SAVE.findall(page.read_text(encoding="utf-8"))):
+            Path(files, name).write_text(text, encoding="utf-8")
         results = list(pool.map(lambda page: check(page, shown[page], Path(files), os.environ | {"PATH": path}), shown))
     ran, faults = sum(ran for ran, _ in results), [fault for _, faults in results for fault in faults]
     print(*faults, f"{ran} commands ran; {len(faults)} faults", sep="\n")
