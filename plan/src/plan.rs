@@ -293,6 +293,12 @@ impl Plan {
         self.partitions.iter().map(|part| (part.device.as_str(), part.cost_ms)).chain(copies)
     }
 
+    /// Where a graph's ops start in `ops`. Those of an ONNX function are not listed.
+    pub fn first_op(&self, graph: usize) -> Option<usize> {
+        let first = self.ops.partition_point(|op| op.graph < graph);
+        self.ops.get(first).is_some_and(|op| op.graph == graph).then_some(first)
+    }
+
     pub fn from_json(text: &str) -> Result<Self, ReadError> {
         #[derive(Deserialize)]
         struct Header {
@@ -307,14 +313,20 @@ impl Plan {
 
     /// Positions are checked once, so that views can index freely.
     fn damage(&self) -> Option<&'static str> {
+        let listed = self.bodies.iter().filter_map(|body| Some((self.first_op(body.graph)?, body)));
+        let inner = listed.flat_map(|(first, body)| {
+            body.partitions.iter().flat_map(|part| &part.ops).map(move |&op| first.saturating_add(op))
+        });
         let mut ops = (self.partitions.iter().flat_map(|part| &part.ops))
             .chain(self.ops.iter().filter_map(|op| op.fused_with.as_ref()))
-            .chain(self.rewrites.iter().map(|rewritten| &rewritten.op));
+            .chain(self.rewrites.iter().map(|rewritten| &rewritten.op))
+            .copied()
+            .chain(inner);
         let bodies = self.bodies.iter().map(|body| (&body.partitions, &body.transfers));
         let mut graphs = bodies.chain([(&self.partitions, &self.transfers)]);
         if self.devices.is_empty() {
             Some("it has no devices")
-        } else if ops.any(|&op| op >= self.ops.len()) {
+        } else if ops.any(|op| op >= self.ops.len()) {
             Some("it refers to an op that it does not list")
         } else if graphs.any(|(parts, copies)| copies.iter().any(|copy| copy.before >= Some(parts.len()))) {
             Some("a copy comes before a partition that it does not list")

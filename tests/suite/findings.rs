@@ -50,10 +50,17 @@ fn a_signature_can_name_only_inputs() {
 #[test]
 fn a_plan_with_a_position_out_of_range_is_not_read() {
     let folder = Folder::new();
-    let plan = folder.json("plan example.tflite --system android-litert");
-    for (pointer, value) in
-        [("/transfers/0/before", json!(2)), ("/partitions/0/ops/0", json!(24)), ("/devices", json!([]))]
-    {
+    let mut plan = folder.json("plan example.tflite --system android-litert");
+    let part = &plan["partitions"][0];
+    plan["bodies"] = json!([{"graph": 0, "name": "body", "runs": 1, "partitions": [part], "transfers": []}]);
+    folder.write("plan.json", plan.to_string());
+    folder.text("simulate plan.json");
+    for (pointer, value) in [
+        ("/transfers/0/before", json!(2)),
+        ("/partitions/0/ops/0", json!(24)),
+        ("/bodies/0/partitions/0/ops/0", json!(u64::MAX)),
+        ("/devices", json!([])),
+    ] {
         let mut edited = plan.clone();
         *edited.pointer_mut(pointer).unwrap() = value;
         folder.write("plan.json", edited.to_string());

@@ -108,9 +108,7 @@ pub(super) fn of<'a>(plan: &'a Plan, anatomy: &'a Anatomy, explanation: Option<&
     let devices = plan.devices.iter().enumerate();
     let entry = graph(plan, plan.model.graph, 1, Some(0), &plan.partitions, &plan.transfers);
     let bodies = plan.bodies.iter().map(|body| {
-        let first = plan.ops.partition_point(|op| op.graph < body.graph);
-        let first = plan.ops.get(first).is_some_and(|op| op.graph == body.graph).then_some(first);
-        graph(plan, body.graph, body.runs, first, &body.partitions, &body.transfers)
+        graph(plan, body.graph, body.runs, plan.first_op(body.graph), &body.partitions, &body.transfers)
     });
     let tasks = plan.schedule.iter().flat_map(|schedule| &schedule.tasks).map(|task| Task {
         name: &task.name,
