@@ -100,7 +100,11 @@ pub fn calibrate(
     if let Some(folder) = &calibration.keep {
         keep(folder, calibration.runtime, &cases)?;
     }
-    fit(base, &cases, &[], conditions)
+    let mut fit = fit(base, &cases, &[], conditions)?;
+    if let Some(runtime) = fit.system.devices[&base.host].runtime.pick_mut(calibration.dialect()) {
+        runtime.spread = runtime.spread.map(|spread| paces.widen(spread));
+    }
+    Ok(fit)
 }
 
 struct Timings {

@@ -3,6 +3,8 @@
 //! A chip's clock drifts with its load, and a core that shares its units with a neighbour runs far slower for
 //! seconds at a time. One fixed network is timed between the others, and shows both.
 
+use opsplit_targets::Spread;
+
 /// Timings are disturbed where the pace is further than this from the usual one, either way,
 const MOST_DRIFT: f64 = 1.2;
 /// or where it changes by more than this while they are taken.
@@ -24,6 +26,13 @@ impl Paces {
     /// The times that hold eight in ten, as multiples of the usual one.
     pub fn range(&self) -> [f64; 2] {
         [0.1, 0.9].map(|share| quantile(self.0.clone(), share) / self.usual())
+    }
+
+    /// A fit's spread is of timings at the usual pace. A later run also meets the machine's own, unrelated changes.
+    pub fn widen(&self, spread: Spread) -> Spread {
+        let usual = self.usual();
+        let own = quantile(self.0.iter().map(|time| (time / usual).ln().abs()).collect(), 0.9);
+        Spread::covering(spread.get().ln().hypot(own).exp())
     }
 
     /// By stretch: what to multiply its timings by, unless they were disturbed. The calmest third always count.
@@ -62,6 +71,14 @@ mod tests {
     fn a_slow_minority_leaves_the_usual_pace_alone() {
         let calm = [1.98, 1.99, 2.0, 2.01, 2.02];
         assert_eq!(Paces([&calm[..], &[2.4, 2.8, 3.0, 3.5]].concat()).usual(), 2.0);
+    }
+
+    #[test]
+    fn only_an_unsteady_machine_widens_a_spread() {
+        let widened = |paces: &[f64], spread| Paces(paces.to_vec()).widen(Spread::covering(spread)).get();
+        assert!((widened(&[2.0; 5], 1.25) - 1.25).abs() < 0.002);
+        assert!((widened(&[2.0, 2.0, 2.0, 3.0, 3.0], 1.0) - 1.5).abs() < 0.002);
+        assert!((1.55..1.6).contains(&widened(&[2.0, 2.0, 2.0, 3.0, 3.0], 1.25)));
     }
 
     #[test]
