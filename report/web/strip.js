@@ -42,7 +42,7 @@ function strip(view, { isHorizontal, draw, onSelect }) {
   }
 
   // A notebook may load the page before it gives the frame a size.
-  new ResizeObserver(() => length > 0 && requestAnimationFrame(render)).observe(view);
+  onResize(view, () => length > 0 && render());
   view.addEventListener("scroll", render, { passive: true });
   view.addEventListener("keydown", (event) => {
     const page = Math.max(1, Math.floor(view[extent] / pitch));
